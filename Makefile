@@ -1,0 +1,63 @@
+# Settings pass through to pcgd: make reproduce-svhn solver.lr=0.002 seeds=20
+
+ifndef PYTHON
+  # An environment made from environment.yml is the conda environment that has pcgd in it.
+  ifneq ($(and $(CONDA_PREFIX),$(shell test -x "$$CONDA_PREFIX/bin/pcgd" && echo yes)),)
+    PYTHON := $(CONDA_PREFIX)/bin/python
+    INSTALLED := $(CONDA_PREFIX)/.pcgd-installed
+  else
+    PYTHON := .venv/bin/python
+    INSTALLED := .venv/.pcgd-installed
+    VENV := $(PYTHON)
+  endif
+endif
+
+quote = '$(subst ','\'',$(1))'
+KEYS := $(sort $(foreach name,$(filter-out PYTHON,$(.VARIABLES)),$(if $(findstring command line,$(origin $(name))),$(name))))
+OVERRIDES := $(foreach key,$(KEYS),$(call quote,$(key)=$(value $(key))))
+# Left exported, the values would be expanded as make code.
+unexport $(KEYS) KEYS OVERRIDES
+MAKEOVERRIDES :=
+RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
+
+.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe plots bench test lint
+
+help: ## this list
+	@sed -n 's/^\([a-z0-9-]*\):.*## /make \1: /p' Makefile
+
+demo: $(INSTALLED) ## the whole job on bundled digits, with no download
+	@$(RUN) -m pcgd --multirun experiment=demo $(OVERRIDES)
+
+reproduce-svhn: $(INSTALLED) ## the paper's Figure 1 and its tables
+	@$(RUN) -m pcgd --multirun experiment=svhn $(OVERRIDES)
+
+reproduce-cifar10: $(INSTALLED) ## the paper's Figure 2 and its tables
+	@$(RUN) -m pcgd --multirun experiment=cifar10 $(OVERRIDES)
+
+reproduce-caffe: $(INSTALLED) ## Caffe's own CIFAR-10 recipe
+	@$(RUN) -m pcgd --multirun experiment=caffe $(OVERRIDES)
+
+plots: $(INSTALLED) ## redraw everything under results/ from saved curves
+	@$(RUN) -m pcgd.report results
+
+bench: $(INSTALLED) ## time pcgd beside stock PyTorch
+	@$(RUN) -m scripts.bench $(OVERRIDES)
+
+test: $(INSTALLED) ## run the tests
+	$(RUN) -m pytest --numprocesses=auto --maxprocesses=4
+
+lint: $(INSTALLED) ## run ruff and mypy
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+
+ifdef INSTALLED
+$(INSTALLED): pyproject.toml | $(VENV)
+	$(RUN) -m ensurepip >/dev/null
+	$(RUN) -m pip install --editable '.[dev]'
+	@touch $@
+endif
+
+.venv/bin/python:
+	@command -v python3.15 >/dev/null || { echo "python3.15 was not found: install it, or use the README's uv command" >&2; exit 1; }
+	python3.15 -m venv .venv

@@ -1,0 +1,38 @@
+defaults:
+  - _self_
+  - net: quick
+  - dataset: digits
+  - schedule: multistep
+  - experiment: demo
+
+name: experiment
+methods: [sgd, nag, pcgd, nag_pcgd]
+method: {} # method.<name>.<key> gives one method its own value for a key of solver or pcgd
+
+solver: # Caffe's CIFAR-10 "quick" solver
+  lr: 0.001
+  momentum: 0.9
+  weight_decay: 0.004
+  batch_size: 100
+  max_iter: 5000
+  test_interval: 500
+drops: [4000] # where the step and multistep schedules lower the rate
+
+pcgd:
+  predict_every: 150
+  snapshot_every: 15
+  degree: 1
+  lookahead: [5, 10]
+  growth: 4
+  skip_last: 2
+
+seeds: null # 10 on the fused engine, otherwise 1
+scale: 1
+device: auto
+engine: auto
+precision: null # float16 on the fused engine, otherwise float32
+
+figures: [figure1, figure2]
+reference: null # a published accuracy, which becomes a level of the tables
+out: results/${name}
+cache: ${oc.env:PCGD_CACHE,'~/.cache/pcgd'}

@@ -1,0 +1,6 @@
+# Alpaydin and Kaynak's 8x8 handwritten digits, as bundled with scikit-learn
+name: Digits
+source: digits
+path: null
+note: null
+reshuffle: false

@@ -1,0 +1,6 @@
+# Your own images: <path>/train/<class>/* and <path>/test/<class>/*
+name: Images
+source: folders
+path: null
+note: null
+reshuffle: false

@@ -1,0 +1,6 @@
+# Netzer et al. (2011); for non-commercial use only
+name: SVHN
+source: svhn
+path: null # the official files, or train/ and test/ class folders, in place of the download
+note: null # how the data at `path` differs from the original; figures and tables repeat it
+reshuffle: false

@@ -1,0 +1,3 @@
+# Caffe's Nesterov solver
+label: NAG
+nesterov: true

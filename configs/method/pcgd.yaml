@@ -1,0 +1,3 @@
+# Predictions around Caffe's SGD solver
+label: PCGD
+predict: true

@@ -1,0 +1,2 @@
+# Caffe's SGD solver, with momentum
+label: SGD

@@ -1,0 +1,2 @@
+# lr * (1 + cos(pi * t / max_iter)) / 2
+policy: cosine

@@ -1,0 +1,3 @@
+# lr * gamma ^ t
+policy: exp
+gamma: 0.9999

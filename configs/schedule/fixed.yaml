@@ -1,0 +1,2 @@
+# lr
+policy: fixed

@@ -1,0 +1,3 @@
+# lr * (1 - t / max_iter) ^ power
+policy: poly
+power: 1

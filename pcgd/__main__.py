@@ -1,0 +1,3 @@
+from pcgd.cli import main
+
+main()

@@ -1,0 +1,18 @@
+"""The handwritten digits that come with scikit-learn."""
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+from pcgd.data.images import Decoded
+
+CLASSES = 10
+_TEST_EVERY = 3
+
+
+def decode() -> tuple[Decoded, Decoded]:
+    """Doubled to 16x16 and stretched to 0-255, the range that Caffe's initial weights are made for."""
+    digits = load_digits()
+    pixels = np.round(digits.images * (255 / 16)).astype(np.uint8).repeat(2, 1).repeat(2, 2)[..., None]
+    labels = digits.target.astype(np.int64)
+    held_out = np.arange(len(labels)) % _TEST_EVERY == 0
+    return Decoded(pixels[~held_out], labels[~held_out]), Decoded(pixels[held_out], labels[held_out])

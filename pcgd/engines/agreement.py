@@ -1,0 +1,50 @@
+"""Checks an engine against the plain one, in float32, on the device and data at hand."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from pcgd.engines.backend import Backend
+from pcgd.engines.base import Workload
+from pcgd.engines.plain import PlainEngine
+
+TOLERANCES = {"float32": 5e-3, "float16": 5e-2, "bfloat16": 2.5e-1}  # relative L2, for each tensor
+_RUNS = 2  # a second run shows a wrong stride between runs
+
+
+def disagreement(backend: Backend, workload: Workload) -> str | None:
+    """Why the backend's engine must not be trained on, if so."""
+    try:
+        errors = relative_errors(backend, workload)
+    except Exception as error:  # a missing compiler, a driver too old, too little memory: Triton has no one type
+        return f"the fused engine failed to start ({type(error).__name__}: {str(error).strip().partition('\n')[0]})"
+    limit = TOLERANCES[backend.precision]
+    for name, error in errors.items():
+        if not error <= limit:
+            return f"the fused engine disagrees with the plain one on {name}, by {error:.2g} (the limit is {limit:g})"
+    return None
+
+
+def relative_errors(backend: Backend, workload: Workload) -> dict[str, float]:
+    """The worst run's error in the logits, the loss and each tensor's gradient."""
+    layout, train = workload.layout, workload.images.train
+    generator = torch.Generator().manual_seed(0)
+    weights = torch.stack([layout.initial(seed) for seed in range(_RUNS)])
+    for name, view in layout.views(weights).items():
+        if name.endswith(".bias"):  # left at zero, they would go unchecked
+            view.normal_(0, 0.01, generator=generator)
+    weights = weights.to(workload.device)
+    picks = torch.randint(len(train.labels), (_RUNS, workload.batch_size), generator=generator).to(workload.device)
+    results = []
+    for engine in backend.start(workload, weights), PlainEngine(replace(workload, dtype=torch.float32), weights):
+        engine.backward(picks)
+        outputs = {"the logits": engine.logits(train.pixels[picks[0]]), "the loss": engine.losses[:, None]}
+        results.append(outputs | {f"the gradient of {n}": view for n, view in layout.views(engine.gradients).items()})
+    found, expected = results
+    return {name: _relative(found[name], expected[name]) for name in expected}
+
+
+def _relative(found: Tensor, expected: Tensor) -> float:
+    difference, size = (tensor.flatten(1).cpu().double().norm(dim=1) for tensor in (found - expected, expected))
+    return (difference / size.clamp_min(torch.finfo(torch.float32).tiny)).max().item()

@@ -1,0 +1,45 @@
+"""Errors that the user can fix, and how the commands show them."""
+
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Its message names the cause, so a command shows it without a traceback."""
+
+
+class InvalidValue(UserError, ValueError):
+    def __init__(self, key: str, value: object, rule: str) -> None:
+        super().__init__(key, value, rule)
+        self.key, self.value, self.rule = key, value, rule
+
+    def __str__(self) -> str:
+        return f"Invalid {self.key}: {self.value!r} ({self.rule})"
+
+
+def require(holds: bool, key: str, value: object, rule: str) -> None:
+    if not holds:
+        raise InvalidValue(key, value, rule)
+
+
+def suggest(typed: object, choices: Collection[str]) -> str:
+    close = get_close_matches(str(typed), choices, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(choices)}"
+
+
+def require_choice(key: str, value: object, choices: Collection[str]) -> None:
+    require(value in list(choices), key, value, suggest(value, choices))
+
+
+@contextmanager
+def one_line_exits(program: str) -> Iterator[None]:
+    """End the command with one line and a non-zero status for a mistake, a system error or Ctrl-C."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"{program}: {' '.join(map(str.strip, str(error).splitlines()))}")
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted; run the same command to carry on", file=sys.stderr)
+        sys.exit(130)

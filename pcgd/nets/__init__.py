@@ -1,0 +1,5 @@
+"""A layer list becomes a module."""
+
+from pcgd.nets.builder import build
+
+__all__ = ["build"]

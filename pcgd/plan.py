@@ -1,0 +1,64 @@
+"""Settings become runs, and the unfinished runs become groups."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pcgd.engines.backend import Backend
+from pcgd.engines.base import Workload
+from pcgd.settings.schema import Method
+from pcgd.store.runs import ARITHMETIC, RunFolder, run_hash
+
+_MAX_GROUP_RUNS = 64
+_MAX_GROUP_PIXELS = _MAX_GROUP_RUNS * 100 * 32 * 32  # in one iteration's batches
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str  # for the log
+    method: Method
+    seed: int
+    reshuffle: bool
+    workload: Workload
+    backend: Backend
+    out: Path
+
+    @cached_property
+    def shared(self) -> dict[str, Any]:
+        """What the runs of a group have in common."""
+        solver = self.method.solver
+        return {
+            "arithmetic": ARITHMETIC,
+            "data": self.workload.images.fingerprint,
+            "layers": [asdict(layer) for layer in self.workload.layout.net.layers],
+            "backend": asdict(self.backend),
+            "batch_size": solver.batch_size,
+            "max_iter": solver.max_iter,
+            "test_interval": solver.test_interval,
+        }
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that decides the run's numbers, and no more: names and paths are left out."""
+        return self.shared | {"method": asdict(self.method), "seed": self.seed, "reshuffle": self.reshuffle}
+
+    @cached_property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.out, self.identity)
+
+
+def groups(runs: Iterable[Run]) -> list[list[Run]]:
+    """Runs that can advance together, in even groups of a bounded size."""
+    alike = defaultdict(list)
+    for run in runs:
+        alike[run_hash(run.shared)].append(run)
+    result = []
+    for members in alike.values():
+        workload = members[0].workload
+        pixels = workload.batch_size * workload.images.shape.height * workload.images.shape.width
+        count = -(-len(members) // min(_MAX_GROUP_RUNS, max(1, _MAX_GROUP_PIXELS // pixels)))
+        result += [members[i * len(members) // count : (i + 1) * len(members) // count] for i in range(count)]
+    return result

@@ -1,0 +1,1 @@
+"""Saved curves become statistics, figures and tables. Nothing here loads torch."""

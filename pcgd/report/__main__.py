@@ -1,0 +1,3 @@
+from pcgd.report.cli import main
+
+main()

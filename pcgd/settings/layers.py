@@ -1,0 +1,146 @@
+"""A net as a list of Caffe's layers."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from pcgd.errors import UserError, require
+from pcgd.settings.typed import require_known, section, tagged
+
+
+class Shape(NamedTuple):
+    channels: int
+    height: int
+    width: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer:
+    name: str
+    type: str
+
+    def __post_init__(self) -> None:
+        require(self.name.isidentifier(), "name", self.name, "must be letters, digits and underscores")
+        for key in ("outputs", "kernel", "stride", "size"):
+            value = getattr(self, key, None)
+            require(value is None or value > 0, key, value, "must be positive")
+        for key in ("pad", "std", "alpha", "beta"):
+            value = getattr(self, key, 0)
+            require(value >= 0, key, value, "must not be negative")
+
+    def output(self, shape: Shape, classes: int) -> Shape:
+        return shape
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learned(Layer):
+    """Weights start as Gaussians of deviation `std`, and biases at zero."""
+
+    std: float
+    lr_mult: list[float] = field(default_factory=lambda: [1.0, 1.0])
+    decay_mult: list[float] = field(default_factory=lambda: [1.0, 1.0])
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key, pair in (("lr_mult", self.lr_mult), ("decay_mult", self.decay_mult)):
+            require(len(pair) == 2 and min(pair) >= 0, key, pair, "must be [weight, bias], neither negative")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conv(Learned):
+    outputs: int
+    kernel: int
+    stride: int = 1
+    pad: int = 0
+
+    def output(self, shape: Shape, classes: int) -> Shape:
+        return Shape(self.outputs, *((side + 2 * self.pad - self.kernel) // self.stride + 1 for side in shape[1:]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class InnerProduct(Learned):
+    outputs: int | None = None  # one per class
+
+    def output(self, shape: Shape, classes: int) -> Shape:
+        return Shape(self.outputs or classes, 1, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pool(Layer):
+    kernel: int
+    stride: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.stride <= self.kernel, "stride", self.stride, f"must not exceed the kernel, {self.kernel}")
+
+    @property
+    def is_max(self) -> bool:
+        return self.type == "max_pool"
+
+    def output(self, shape: Shape, classes: int) -> Shape:
+        """Caffe rounds up, so the last window may hang over the edge."""
+        return Shape(shape.channels, *(-((self.kernel - side) // self.stride) + 1 for side in shape[1:]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReLU(Layer):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithinChannelLRN(Layer):
+    size: int
+    alpha: float
+    beta: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.size % 2 == 1, "size", self.size, "must be odd")
+
+
+LAYERS: dict[str, type[Layer]] = {
+    "conv": Conv,
+    "inner_product": InnerProduct,
+    "max_pool": Pool,
+    "average_pool": Pool,
+    "relu": ReLU,
+    "within_channel_lrn": WithinChannelLRN,
+}
+
+
+@dataclass(frozen=True)
+class Net:
+    name: str
+    layers: list[Layer]
+
+    @classmethod
+    def parse(cls, values: Any) -> Self:
+        values = section("net", values)
+        require_known(values, ("name", "layers"), "net.")
+        name, items = values.get("name", "custom"), values.get("layers", [])
+        require(isinstance(items, list) and bool(items), "net.layers", items, "must be a list of layers")
+        layers: list[Layer] = []
+        for index, item in enumerate(items):
+            key = f"net.layers.{index}"
+            layer = tagged(LAYERS, "type", item, key)
+            require(all(layer.name != other.name for other in layers), f"{key}.name", layer.name, "is used twice")
+            flattened = any(isinstance(other, InnerProduct) for other in layers)
+            fits = not flattened or isinstance(layer, InnerProduct | ReLU)
+            require(fits, f"{key}.type", layer.type, "only relu and inner_product can follow an inner product")
+            layers.append(layer)
+        require(isinstance(layers[-1], InnerProduct), f"{key}.type", layer.type, "a net ends in an inner_product")
+        return cls(str(name), layers)
+
+    def shapes(self, image: Shape, classes: int) -> list[Shape]:
+        """The input of each layer, then the net's output."""
+        shapes = [image]
+        for index, layer in enumerate(self.layers):
+            shapes.append(layer.output(shapes[-1], classes))
+            if min(shapes[-1]) < 1:
+                raise UserError(
+                    f"net.layers.{index} ({layer.name}) does not fit {image.width}x{image.height} images: "
+                    f"its input is only {shapes[-2].width}x{shapes[-2].height}"
+                )
+        outputs = shapes[-1].channels
+        require(outputs >= classes, f"net.layers.{index}.outputs", outputs, f"the data has {classes} classes")
+        return shapes

@@ -1,0 +1,1 @@
+"""Runs, checkpoints and an experiment's curves on disk. Nothing here loads torch."""

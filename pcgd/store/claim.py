@@ -1,0 +1,29 @@
+"""Lets one command at a time write to an experiment's folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pcgd.errors import InvalidValue, require
+
+_VIEWS = ("config.yaml", "curves.csv", "provenance.json", "ratios.*", "accuracy.*", "figure[12].*")
+
+
+@contextmanager
+def claim(out: Path) -> Iterator[None]:
+    require(out.is_dir() or not out.exists(), "out", str(out), "is a file, not a folder")
+    if not (out / "runs").is_dir():
+        for file in (file for pattern in _VIEWS for file in out.glob(pattern)):
+            raise InvalidValue("out", str(out), f"it holds no runs, and its {file.name} would be overwritten")
+    out.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InvalidValue("out", str(out), "another pcgd command is using it") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,44 @@
+"""Writes that leave the old file or the whole new one, and JSON that carries a format number."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pcgd.errors import UserError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` once it is complete."""
+    draft = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def to_json(record: Any, version: int, indent: int | None = None) -> str:
+    return json.dumps({"format": version} | asdict(record), indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def from_json[T](cls: type[T], text: str | bytes, version: int, path: Path) -> T:
+    try:
+        values = json.loads(text)
+        found = values.pop("format")
+        if found != version:
+            raise UserError(f"{path} has format {found}, and this release reads format {version}: upgrade pcgd")
+        return cls(**values)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{path} is damaged: {error}") from None

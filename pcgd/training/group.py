@@ -1,0 +1,76 @@
+"""Runs that advance in step, over stacked weights."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pcgd.data.order import BatchOrder
+from pcgd.engines.base import Engine
+from pcgd.engines.graphs import Replayed
+from pcgd.optim.caffe import Momentum, caffe_step
+from pcgd.optim.forecast import Forecast
+from pcgd.plan import Run
+
+PARTS = ("weights", "history", "forecast")
+
+
+def initial_state(run: Run) -> Tensor:
+    """A (part, weight) tensor: with the iteration, it is all that a run needs to carry on."""
+    state = torch.zeros(len(PARTS), run.workload.layout.size)
+    state[0] = run.workload.layout.initial(run.seed)
+    return state
+
+
+class Group:
+    def __init__(self, runs: Sequence[Run], states: Sequence[Tensor], iteration: int) -> None:
+        workload, self._solver = runs[0].workload, runs[0].method.solver
+        device, layout = workload.device, workload.layout
+        self.runs, self.iteration = runs, iteration
+        self.state = torch.stack([state.to(device) for state in states], dim=1)  # (part, run, weight)
+        weights, history, sums = self.state
+        self.engine = runs[0].backend.start(workload, weights)
+
+        images = len(workload.images.train.labels)
+        self._orders = [BatchOrder(images, workload.batch_size, run.seed, run.reshuffle) for run in runs]
+        self._picks = torch.zeros(len(runs), workload.batch_size, dtype=torch.int64, device=device)
+        self._rates = torch.zeros(len(runs), 1, device=device)
+        decay = torch.tensor([[run.method.solver.weight_decay] for run in runs]) * layout.multipliers("decay_mult")
+        momentum = torch.tensor([Momentum.of(run.method.solver.momentum, run.method.nesterov) for run in runs])
+        hyperparameters = layout.multipliers("lr_mult"), decay, momentum.T.contiguous()[..., None]
+        step = partial(_step, self.engine, self._picks, history, self._rates, *(h.to(device) for h in hyperparameters))
+        self._step: Callable[[], None] = Replayed(step) if device.type == "cuda" else step
+
+        self._forecasts: dict[str, tuple[Forecast, list[Tensor], list[Tensor]]] = {}
+        for row, run in enumerate(runs):
+            if forecast := run.method.forecast:
+                _, own_weights, own_sums = self._forecasts.setdefault(repr(forecast), (forecast, [], []))
+                own_weights.append(weights[row])
+                own_sums.append(sums[row])
+
+    def advance(self, steps: int) -> Tensor:
+        """Take `steps` updates, waiting for the device only at the end. Returns the (step, run) losses."""
+        device = self.state.device
+        picks = np.stack([order.batches(self.iteration, steps) for order in self._orders], axis=1)
+        rates = [[[run.method.rate(self.iteration + step)] for run in self.runs] for step in range(steps)]
+        losses = torch.empty(steps, len(self.runs), device=device)
+        inputs = torch.from_numpy(picks).to(device), torch.tensor(rates, dtype=torch.float32).to(device)
+        for step_picks, step_rates, step_losses in zip(*inputs, losses, strict=True):
+            self._picks.copy_(step_picks)
+            self._rates.copy_(step_rates)
+            self._step()
+            step_losses.copy_(self.engine.losses)
+            self.iteration += 1
+            for forecast, weights, sums in self._forecasts.values():
+                if forecast.takes_snapshot(self.iteration, self._solver.max_iter):
+                    forecast.snapshot(weights, sums, self.iteration, self._solver.max_iter)
+        return losses.cpu()
+
+
+def _step(
+    engine: Engine, picks: Tensor, history: Tensor, rates: Tensor, lr_mult: Tensor, decay: Tensor, momentum: Tensor
+) -> None:
+    engine.backward(picks)
+    caffe_step(engine.weights, engine.gradients, history, rates * lr_mult, decay, momentum)

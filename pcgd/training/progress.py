@@ -1,0 +1,127 @@
+"""Tells the user what has been measured so far, and how long the rest will take."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from statistics import fmean
+from time import monotonic
+from typing import Self
+
+from rich import progress as bars
+from rich.console import Console
+
+from pcgd.plan import Run
+from pcgd.store.runs import Record
+
+_SECONDS_TO_TRUST_THE_PACE = 1.5
+_SECONDS_WORTH_SCALING = 1800
+_SECONDS_BETWEEN_PLAIN_LINES = 30
+
+
+class _Pace:
+    """Seconds per unit of work, over the latest few pieces."""
+
+    def __init__(self) -> None:
+        self._recent: deque[tuple[int, float]] = deque(maxlen=40)
+        self.seconds = 0.0
+
+    def add(self, units: int, seconds: float) -> None:
+        self._recent.append((units, seconds))
+        self.seconds += seconds
+
+    @property
+    def per_unit(self) -> float:
+        # The first piece pays for compiling and warming up.
+        units, seconds = zip(*(list(self._recent)[1:] or self._recent or [(1, 0.0)]), strict=True)
+        return float(sum(seconds) / sum(units))
+
+
+class Progress:
+    """A live bar on a terminal, and plain lines elsewhere."""
+
+    def __init__(self, console: Console, runs: Sequence[Run]) -> None:
+        self._console = console
+        self._on_cpu = all(run.backend.device == "cpu" for run in runs)
+        self._left: dict[int, tuple[int, int]] = {}
+        for run in runs:
+            self._expect(run, (run.folder.checkpoint() or [None])[0])
+        self._steps_since_test = 0
+        self._step_pace, self._test_pace = _Pace(), _Pace()
+        self._began = self._last_line = monotonic()
+        self._announced = False
+        self._bar = bars.Progress(
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TextColumn("{task.description}"),
+            console=console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task("measuring the pace", total=1)
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_terminal:
+            self._bar.stop()
+
+    def say(self, line: str) -> None:
+        self._console.print(line, soft_wrap=True)
+        self._last_line = monotonic()
+
+    def steps_within(self, seconds: float, runs: int) -> int:
+        pace = self._step_pace.per_unit
+        return max(1, int(seconds / (pace * runs))) if pace else 1
+
+    def trained(self, run_steps: int, seconds: float) -> None:
+        self._step_pace.add(run_steps, seconds)
+        self._steps_since_test += run_steps
+        if self._step_pace.seconds < _SECONDS_TO_TRUST_THE_PACE or not self._test_pace.seconds:
+            return
+        left, spent = self._seconds_left(), monotonic() - self._began
+        if not self._announced:
+            self._announced = True
+            advice = " For a shorter schedule, stop with Ctrl-C and add scale=0.05."
+            self.say(f"This should take about {duration(left)}.{advice * (self._on_cpu and left > _SECONDS_WORTH_SCALING)}")
+        self._bar.update(self._task, completed=spent / (spent + left), description=f"{duration(left)} left")
+        if not self._console.is_terminal and monotonic() - self._last_line > _SECONDS_BETWEEN_PLAIN_LINES:
+            self.say(f"{spent / (spent + left):.0%} done, {duration(left)} left")
+
+    def tested(self, runs: int, seconds: float) -> None:
+        self._test_pace.add(runs, seconds)
+
+    def log_test(self, iteration: int, results: Sequence[tuple[Run, Record]]) -> None:
+        """One line: each method's accuracy and best so far, averaged over the group's seeds."""
+        by_name = defaultdict(list)
+        for run, record in results:
+            self._expect(run, record)
+            if record.diverged_at is None:
+                by_name[run.name].append((record.curve[-1]["accuracy"], max(row["accuracy"] for row in record.curve)))
+        self._steps_since_test = 0
+        total = f"{results[0][0].method.solver.max_iter:,}"
+        cells = [f"{iteration:>{len(total)},}/{total}"]
+        for name, seeds in by_name.items():
+            accuracy, best = map(fmean, zip(*seeds, strict=True))
+            cells.append(f"{name} {accuracy:.2f} (best {best:.2f})")
+        if self._announced and not self._console.is_terminal:
+            cells.append(f"{duration(self._seconds_left())} left")
+        self.say("  ".join(cells))
+
+    def _expect(self, run: Run, record: Record | None) -> None:
+        solver = run.method.solver
+        steps = solver.max_iter - (record.iteration if record else 0)
+        tests = -(-steps // solver.test_interval) + (record is None)
+        self._left[id(run)] = (0, 0) if record and record.diverged_at is not None else (steps, tests)
+
+    def _seconds_left(self) -> float:
+        steps, tests = map(sum, zip(*self._left.values(), strict=True))
+        return float((steps - self._steps_since_test) * self._step_pace.per_unit + tests * self._test_pace.per_unit)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} hours"

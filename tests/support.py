@@ -1,0 +1,54 @@
+"""Small data, runs and commands for the tests."""
+
+from pathlib import Path
+
+import torch
+
+from pcgd.data.images import Images, Split
+from pcgd.engines.backend import Backend
+from pcgd.engines.base import Workload
+from pcgd.nets.layout import Layout
+from pcgd.plan import Run
+from pcgd.settings.experiments import read_experiments
+from pcgd.training.group import Group, initial_state
+
+ROOT = Path(__file__).parent.parent
+PLAIN = Backend("cpu", "torch", "float32")
+FUSED_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# A whole experiment in about a second, with two predictions.
+TINY = [
+    "device=cpu",
+    "seeds=1",
+    "solver.max_iter=12",
+    "solver.test_interval=4",
+    "solver.batch_size=10",
+    "drops=[8]",
+    "pcgd.predict_every=3",
+    "pcgd.snapshot_every=1",
+    "figures=[]",
+]
+
+
+def noise(shape=(3, 8, 8), classes=10, count=40):
+    generator = torch.Generator().manual_seed(1)
+    channels, height, width = shape
+    pixels = torch.randint(256, (count, height, width, channels), generator=generator, dtype=torch.uint8)
+    split = Split(pixels, torch.randint(classes, (count,), generator=generator))
+    return Images(split, split, pixels.float().mean(0), classes, "noise", "noise")
+
+
+def make_runs(*overrides, images=None, backend=PLAIN, seeds=(0,), out=Path("unused")):
+    """A run for each method and seed of the overrides."""
+    (experiment,) = read_experiments(list(overrides))
+    images = (images or noise()).to(torch.device(backend.device))
+    layout = Layout(experiment.net, images.shape, images.classes)
+    return [
+        Run(name, method, seed, experiment.dataset.reshuffle, workload, backend, out)
+        for name, method in experiment.methods.items()
+        for workload in [Workload(layout, images, method.solver.batch_size, backend.dtype)]
+        for seed in seeds
+    ]
+
+
+def start(runs):
+    return Group(runs, [initial_state(run) for run in runs], 0)
