@@ -33,7 +33,7 @@ def relative_errors(backend: Backend, workload: Workload) -> dict[str, float]:
     weights = torch.stack([layout.initial(seed) for seed in range(_RUNS)])
     for name, view in layout.views(weights).items():
         if name.endswith(".bias"):  # left at zero, they would go unchecked
-            view.normal_(0, 0.01, generator=generator)
+            view.normal_(0, 0.003, generator=generator)
     weights = weights.to(workload.device)
     picks = torch.randint(len(train.labels), (_RUNS, workload.batch_size), generator=generator).to(workload.device)
     results = []

@@ -1,0 +1,42 @@
+"""The fused engine."""
+
+import torch
+from torch import Tensor
+from triton import cdiv
+
+from pcgd.engines.base import Engine, Workload
+from pcgd.engines.fused.buffers import Batch
+from pcgd.engines.fused.matrices import Matrices
+from pcgd.engines.fused.passes import Passes
+from pcgd.engines.fused.planes import round_up
+from pcgd.engines.fused.stages import split_net
+
+_TEST_PIXELS = 8192 * 32 * 32  # in one pass, over all runs: about 1 GB for the quick net
+_TEST_IMAGES_STEP = 16  # Triton compiles one kernel for all multiples of 16
+
+
+class FusedEngine(Engine):
+    def __init__(self, workload: Workload, weights: Tensor) -> None:
+        super().__init__(workload, weights)
+        self._matrices = Matrices(workload, split_net(workload.layout.net)[0], weights)
+        scales = torch.ones_like(self.losses)
+        self._training = Passes(Batch(workload, workload.batch_size, weights, self.gradients, scales), self._matrices)
+        self._testing: dict[int, Passes] = {}
+
+    def backward(self, picks: Tensor) -> None:
+        pixels, labels = self.workload.images.train
+        picks = picks.contiguous()
+        self._matrices.refresh()
+        self._training.forward(pixels, picks)
+        self._training.backward(labels, picks, self.losses)
+
+    def logits(self, pixels: Tensor) -> Tensor:
+        count, height, width, _ = pixels.shape
+        passes = cdiv(len(self.weights) * count * height * width, _TEST_PIXELS)
+        images = round_up(cdiv(count, passes), _TEST_IMAGES_STEP)
+        if images not in self._testing:
+            self._testing[images] = Passes(Batch(self.workload, images, self.weights), self._matrices)
+        picks = torch.arange(round_up(count, images), device=pixels.device).clamp_(max=count - 1)
+        pixels = pixels.contiguous()
+        self._matrices.refresh()
+        return torch.cat([self._testing[images].forward(pixels, own).clone() for own in picks.split(images)], 1)[:, :count]
