@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from rich.console import Console
 
+from pcgd.collect import save_views, view_folder
 from pcgd.data.images import Images
 from pcgd.data.loading import load
 from pcgd.engines.agreement import disagreement
@@ -23,7 +24,6 @@ from pcgd.settings.schema import Experiment, Method
 from pcgd.store.claim import claim
 from pcgd.training.loop import train
 from pcgd.training.progress import Progress
-from pcgd.collect import save_views, view_folder
 
 _DEFAULT_SEEDS = {"fused": 10, "torch": 1}
 

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import Workload
@@ -44,6 +44,11 @@ class Run:
     def identity(self) -> dict[str, Any]:
         """All that decides the run's numbers, and no more: names and paths are left out."""
         return self.shared | {"method": asdict(self.method), "seed": self.seed, "reshuffle": self.reshuffle}
+
+    def in_float32(self) -> Self:
+        """This run on the plain engine, the reference for every other way of computing it."""
+        backend = self.backend.plain()
+        return replace(self, backend=backend, workload=replace(self.workload, dtype=backend.dtype))
 
     @cached_property
     def folder(self) -> RunFolder:

@@ -1,6 +1,6 @@
 """Compiles every kernel that a net launches, for a card that need not be here, and prints what each uses.
 
-Usage: python -m tests.compile_kernels CAPABILITY [NET:PRECISION ...]. It has a process of its own because
+Usage: python -m tests.compile_kernels CAPABILITY NET:PRECISION.... It has a process of its own because
 Triton's interpreter, once on, cannot be turned off.
 """
 
@@ -29,7 +29,7 @@ def main(capability, *cases):
 
     def compile_only(self, *args, grid, warmup, **kwargs):
         kernel = launch(self, *args, grid=grid, warmup=True, **kwargs)
-        compiled[kernel.hash] = kernel
+        compiled[kernel.hash] = kernel, precision
 
     JITFunction.run = compile_only
     for case in cases:
@@ -45,11 +45,13 @@ def main(capability, *cases):
         {
             "name": kernel.name,
             "shared": kernel.metadata.shared,
-            "cubin": len(kernel.asm["cubin"]),
+            "precision": precision,
             "tensor_cores": bool(re.search(r"mma\.sync|wgmma\.mma_async", kernel.asm["ptx"])),
-            "copy_bytes": sorted({int(n, 0) for n in re.findall(r"cp\.async\.c[ag]\S* .*\], (\w+)", kernel.asm["ptx"])}),
+            "copy_bytes": sorted(
+                {int(n, 0) for n in re.findall(r"cp\.async\.c[ag]\S* .*\], (\w+)", kernel.asm["ptx"])}
+            ),
         }
-        for kernel in compiled.values()
+        for kernel, precision in compiled.values()
     ]
     print(json.dumps(facts))
 

@@ -10,7 +10,9 @@ from pcgd.engines.base import Workload
 from pcgd.nets.layout import Layout
 from pcgd.plan import Run
 from pcgd.settings.experiments import read_experiments
+from pcgd.training import loop
 from pcgd.training.group import Group, initial_state
+from pcgd.training.progress import Progress
 
 ROOT = Path(__file__).parent.parent
 PLAIN = Backend("cpu", "torch", "float32")
@@ -27,6 +29,13 @@ TINY = [
     "pcgd.snapshot_every=1",
     "figures=[]",
 ]
+# Small enough for Triton's interpreter to train.
+SMALL_NET = (
+    "net.layers=[{name:conv1,type:conv,outputs:4,kernel:3,pad:1,std:0.01},{name:relu1,type:relu},"
+    "{name:pool1,type:max_pool,kernel:3,stride:2},{name:ip1,type:inner_product,std:0.01}]"
+)
+# Its activations pass float16's 65,504 at once, yet it trains in float32.
+LOUD_NET = [SMALL_NET, "net.layers.0.std=1000", "net.layers.3.std=1e-7", "solver.lr=1e-14"]
 
 
 def noise(shape=(3, 8, 8), classes=10, count=40):
@@ -52,3 +61,8 @@ def make_runs(*overrides, images=None, backend=PLAIN, seeds=(0,), out=Path("unus
 
 def start(runs):
     return Group(runs, [initial_state(run) for run in runs], 0)
+
+
+def train(runs, console):
+    loop.train(runs, Progress(console, runs))
+    return [run.folder.finished() for run in runs]

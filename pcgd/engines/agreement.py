@@ -17,8 +17,8 @@ def disagreement(backend: Backend, workload: Workload) -> str | None:
     """Why the backend's engine must not be trained on, if so."""
     try:
         errors = relative_errors(backend, workload)
-    except Exception as error:  # a missing compiler, a driver too old, too little memory: Triton has no one type
-        return f"the fused engine failed to start ({type(error).__name__}: {str(error).strip().partition('\n')[0]})"
+    except Exception as failure:  # a missing compiler, a driver too old, too little memory: Triton has no one type
+        return f"the fused engine failed to start ({type(failure).__name__}: {str(failure).strip().partition('\n')[0]})"
     limit = TOLERANCES[backend.precision]
     for name, error in errors.items():
         if not error <= limit:

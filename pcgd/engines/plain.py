@@ -1,7 +1,6 @@
 """The plain engine: torch's own layers, on any device."""
 
 import itertools
-from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -60,6 +59,6 @@ class PlainEngine(Engine):
     def _forward(self, run: int, pixels: Tensor) -> Tensor:
         centred = (pixels - self.workload.images.mean).permute(0, 3, 1, 2)  # channels-last in memory
         if self.workload.dtype == torch.float32:
-            return cast(Tensor, self._modules[run](centred))
+            return self._modules[run](centred)
         with torch.autocast(pixels.device.type, self.workload.dtype, cache_enabled=False):
-            return cast(Tensor, self._modules[run](centred)).float()
+            return self._modules[run](centred).float()

@@ -15,7 +15,9 @@ def caption(comparison: Comparison, provenance: Provenance) -> str:
     if provenance.changes:
         sentences.append(f"Changed: {' '.join(provenance.changes)}.")
     sentences.append(f"{backend['engine'].capitalize()} engine in {backend['precision']} on {hardware}.")
-    if redone := sum(bool(run["redone_in_float32"]) for method in provenance.methods.values() for run in method["runs"]):
+    if redone := sum(
+        bool(run["redone_in_float32"]) for method in provenance.methods.values() for run in method["runs"]
+    ):
         sentences.append(f"{_counted(redone, 'run')} overflowed float16 and repeated those iterations in float32.")
     return " ".join(sentences + _divergences(comparison, provenance))
 

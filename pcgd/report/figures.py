@@ -25,6 +25,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
+    "axes.axisbelow": True,
     "axes.titlesize": 11,
     "axes.titlelocation": "left",
     "grid.color": "0.9",
@@ -79,7 +80,9 @@ def _band(axes: Axes, x: ArrayLike, by_seed: Floats, style: dict[str, Any], ceil
     """Infinite values end the line, and take the band to `ceiling`."""
     middle = np.median(by_seed, axis=0)
     shown = np.isfinite(middle)
-    axes.plot(x, np.where(shown, middle, np.nan), **style | ({} if shown.sum() > 1 else {"markevery": None}))
+    (line,) = axes.plot(x, np.where(shown, middle, np.nan), **style)
+    if shown.sum() < 2:  # markers are spaced along a length, and there is none
+        line.set_markevery(None)
     if len(by_seed) > 1:
         low, high = by_seed.min(axis=0).clip(max=ceiling), by_seed.max(axis=0).clip(max=ceiling)
         axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)

@@ -83,7 +83,9 @@ def _levels(comparison: Comparison, provenance: Provenance) -> dict[str, tuple[s
 
 def _ratio(cell: Cell) -> str:
     # A bound is rounded up, so that it stays true.
-    return _with_count(f"<{cell.ratio + 0.4999:.0f}%" if cell.is_upper_bound else f"{cell.ratio:.0f}%", cell.ratio, cell)
+    return _with_count(
+        f"<{cell.ratio + 0.4999:.0f}%" if cell.is_upper_bound else f"{cell.ratio:.0f}%", cell.ratio, cell
+    )
 
 
 def _with_count(text: str, value: float, cell: Cell) -> str:

@@ -23,7 +23,7 @@ def read_experiments(arguments: list[str], multirun: bool = False) -> list[Exper
 
 
 def _experiment(point: list[Assignment]) -> Experiment:
-    config = library.load("config", [assignment.for_hydra for assignment in point])
+    config = library.load("config", {assignment.key: assignment.value for assignment in point})
     require_known(config, [*_SECTIONS, *_keys(Options)], "")
     options = typed(Options, {key: value for key, value in config.items() if key not in _SECTIONS})
     solver = typed(Solver, config["solver"], "solver")

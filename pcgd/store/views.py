@@ -61,7 +61,7 @@ def read_curves(path: Path) -> pd.DataFrame:
 
     def reject(faulty: pd.Series, column: str, rule: str) -> None:
         if faulty.any():
-            row = int(faulty.idxmax())
+            row = faulty.index[faulty][0]
             raise UserError(f"{path}, line {row + 2}: {column} is {text.loc[row, column]!r}, {rule}")
 
     curves = text.assign(**{name: pd.to_numeric(text[name], errors="coerce") for name in wanted[1:]})

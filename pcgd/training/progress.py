@@ -45,8 +45,9 @@ class Progress:
         for run in runs:
             self._expect(run, (run.folder.checkpoint() or [None])[0])
         self._steps_since_test = 0
+        self._whole = self._work_left()
         self._step_pace, self._test_pace = _Pace(), _Pace()
-        self._began = self._last_line = monotonic()
+        self._last_line = monotonic()
         self._announced = False
         self._bar = bars.Progress(
             bars.BarColumn(),
@@ -81,14 +82,17 @@ class Progress:
         self._steps_since_test += run_steps
         if self._step_pace.seconds < _SECONDS_TO_TRUST_THE_PACE or not self._test_pace.seconds:
             return
-        left, spent = self._seconds_left(), monotonic() - self._began
+        left = self._seconds_left()
+        done = 1 - left / self._seconds_for(*self._whole)
         if not self._announced:
             self._announced = True
             advice = " For a shorter schedule, stop with Ctrl-C and add scale=0.05."
-            self.say(f"This should take about {duration(left)}.{advice * (self._on_cpu and left > _SECONDS_WORTH_SCALING)}")
-        self._bar.update(self._task, completed=spent / (spent + left), description=f"{duration(left)} left")
+            self.say(
+                f"This should take about {duration(left)}.{advice * (self._on_cpu and left > _SECONDS_WORTH_SCALING)}"
+            )
+        self._bar.update(self._task, completed=done, description=f"{duration(left)} left")
         if not self._console.is_terminal and monotonic() - self._last_line > _SECONDS_BETWEEN_PLAIN_LINES:
-            self.say(f"{spent / (spent + left):.0%} done, {duration(left)} left")
+            self.say(f"{done:.0%} done, {duration(left)} left")
 
     def tested(self, runs: int, seconds: float) -> None:
         self._test_pace.add(runs, seconds)
@@ -116,9 +120,15 @@ class Progress:
         tests = -(-steps // solver.test_interval) + (record is None)
         self._left[id(run)] = (0, 0) if record and record.diverged_at is not None else (steps, tests)
 
+    def _work_left(self) -> tuple[int, int]:
+        steps = sum(steps for steps, _ in self._left.values()) - self._steps_since_test
+        return steps, sum(tests for _, tests in self._left.values())
+
+    def _seconds_for(self, steps: int, tests: int) -> float:
+        return steps * self._step_pace.per_unit + tests * self._test_pace.per_unit
+
     def _seconds_left(self) -> float:
-        steps, tests = map(sum, zip(*self._left.values(), strict=True))
-        return float((steps - self._steps_since_test) * self._step_pace.per_unit + tests * self._test_pace.per_unit)
+        return self._seconds_for(*self._work_left())
 
 
 def duration(seconds: float) -> str:

@@ -33,8 +33,7 @@ def train_and_test(group: Group, stop: int, progress: Progress) -> list[Outcome]
     outcomes = _attempt(group, stop, progress)
     for row, (run, outcome) in enumerate(zip(group.runs, outcomes, strict=True)):
         if outcome.failed_at is not None:
-            wide = replace(run, backend=run.backend.plain(), workload=replace(run.workload, dtype=torch.float32))
-            alone = Group([wide], [before[:, row]], start)
+            alone = Group([run.in_float32()], [before[:, row]], start)
             (again,) = _attempt(alone, stop, None)
             group.state[:, row] = alone.state[:, 0]
             outcomes[row] = replace(again, seconds=outcome.seconds + again.seconds, redone_in_float32=True)

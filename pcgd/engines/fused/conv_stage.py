@@ -39,7 +39,9 @@ class ConvStage:
         if not batch.training:
             return
 
-        self.upstream = batch.activation(self._inner) if following else batch.activation(self.result.plane, torch.float32)
+        self.upstream = (
+            batch.activation(self._inner) if following else batch.activation(self.result.plane, torch.float32)
+        )
         self._pooled_gradient = batch.activation(self._inner) if stage.lrn else self.upstream
         self._convolved_gradient = batch.activation(Plane.channels_last(convolved, stage.conv.pad))
         plane = self._convolved.plane
@@ -85,7 +87,9 @@ class ConvStage:
         if downstream is not None:
             self._convolve(convolved, self._matrices.backward[name], None, downstream, relu=False)
 
-    def _convolve(self, source: Activation, matrix: Tensor, bias: Tensor | None, result: Activation, relu: bool) -> None:
+    def _convolve(
+        self, source: Activation, matrix: Tensor, bias: Tensor | None, result: Activation, relu: bool
+    ) -> None:
         batch, conv = self._batch, self._stage.conv
         patch, columns = Patch.of(conv.kernel, source.plane.channels), 4 * result.plane.channels
         blocks, tile = batch.images * source.plane.blocks, tiles.for_convolve(patch, columns, batch.workload.dtype)

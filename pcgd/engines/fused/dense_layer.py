@@ -56,7 +56,9 @@ class DenseLayer:
         upstream = _Matrix.of(self.upstream, batch.images, self.outputs)
         self._multiply(upstream.transposed(), self._source, batch.gradient(f"{self._name}.weight"))
         sum_into(batch.gradient(f"{self._name}.bias"), self.upstream, batch.images, self.outputs)
-        self._multiply(upstream, self._weight, downstream, gate=self._source.data if after_relu else None, scales=scales)
+        self._multiply(
+            upstream, self._weight, downstream, gate=self._source.data if after_relu else None, scales=scales
+        )
 
     def _multiply(
         self,

@@ -9,20 +9,23 @@ import triton.language as tl
 
 
 @triton.jit
-def _corner(block, P: tl.constexpr):
+def _corner(block: tl.tensor, P: tl.constexpr) -> tl.tensor:
     across: tl.constexpr = (P.width + 1) // 2
     down: tl.constexpr = (P.height + 1) // 2
     return block // (across * down) * P.image + block // across % down * (2 * P.row) + block % across * (2 * P.pixel)
 
 
 @triton.jit
-def _block_outputs(block, column, P: tl.constexpr):
+def _block_outputs(block: tl.tensor, column: tl.tensor, P: tl.constexpr) -> tl.tensor:
     within = column // (2 * P.channels) * P.row + column % (2 * P.channels)
     return (P.origin + _corner(block, P))[:, None] + within[None, :]
 
 
 @triton.jit
-def expand(weights, sources, matrices, weights_run, SIZE: tl.constexpr, BLOCK: tl.constexpr):
+def expand(
+    weights: tl.tensor, sources: tl.tensor, matrices: tl.tensor, weights_run: tl.tensor,
+    SIZE: tl.constexpr, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
     """Copy the float32 weights into the matrices that `convolve` reads. A negative source is a zero."""
     run = tl.program_id(1).to(tl.int64)
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
@@ -33,10 +36,11 @@ def expand(weights, sources, matrices, weights_run, SIZE: tl.constexpr, BLOCK: t
 
 @triton.jit
 def convolve(
-    source, matrix, bias, result, blocks, source_run, matrix_run, bias_run, result_run,
-    S: tl.constexpr, D: tl.constexpr, PATCH: tl.constexpr, BIASES: tl.constexpr, RELU: tl.constexpr,
-    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
-):  # fmt: skip
+    source: tl.tensor, matrix: tl.tensor, bias: tl.tensor, result: tl.tensor, blocks: tl.tensor, source_run: tl.tensor,
+    matrix_run: tl.tensor, bias_run: tl.tensor, result_run: tl.tensor,
+    S: tl.constexpr, D: tl.constexpr, PATCH: tl.constexpr, BIASES: tl.constexpr, RELU: tl.constexpr, BM: tl.constexpr,
+    BN: tl.constexpr, BK: tl.constexpr,
+) -> None:  # fmt: skip
     columns: tl.constexpr = 4 * D.channels
     run = tl.program_id(1).to(tl.int64)
     m = tl.program_id(0) // (columns // BN) * BM + tl.arange(0, BM)
@@ -58,10 +62,10 @@ def convolve(
 
 @triton.jit
 def correlate(
-    source, upstream, parts, source_run, upstream_run,
-    S: tl.constexpr, U: tl.constexpr, PATCH: tl.constexpr, BLOCKS: tl.constexpr, STEPS: tl.constexpr,
-    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
-):  # fmt: skip
+    source: tl.tensor, upstream: tl.tensor, parts: tl.tensor, source_run: tl.tensor, upstream_run: tl.tensor,
+    S: tl.constexpr, U: tl.constexpr, PATCH: tl.constexpr, BLOCKS: tl.constexpr, STEPS: tl.constexpr, BM: tl.constexpr,
+    BN: tl.constexpr, BK: tl.constexpr,
+) -> None:  # fmt: skip
     """The gradient of `convolve`'s matrix, from one slice (STEPS x BM blocks) of the batch."""
     columns: tl.constexpr = 4 * U.channels
     run = tl.program_id(2).to(tl.int64)
@@ -80,10 +84,10 @@ def correlate(
 
 @triton.jit
 def fold(
-    parts, scales, gradient, gradient_run,
-    S: tl.constexpr, U: tl.constexpr, PATCH: tl.constexpr, SLICES: tl.constexpr,
-    INPUTS: tl.constexpr, OUTPUTS: tl.constexpr, BLOCK: tl.constexpr,
-):  # fmt: skip
+    parts: tl.tensor, scales: tl.tensor, gradient: tl.tensor, gradient_run: tl.tensor,
+    S: tl.constexpr, U: tl.constexpr, PATCH: tl.constexpr, SLICES: tl.constexpr, INPUTS: tl.constexpr,
+    OUTPUTS: tl.constexpr, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
     """Sum the slices, and a weight's four places in the matrix, into the gradient in Caffe's shape."""
     kernel: tl.constexpr = PATCH.side - 1
     columns: tl.constexpr = 4 * U.channels

@@ -10,10 +10,12 @@ _SMALLEST_PEAK = tl.constexpr(1e-20)
 
 @triton.jit
 def multiply(
-    a, b, result, bias, gate, scales, rows, columns, a_run, a_row, a_inner, b_run, b_inner, b_column, result_run,
-    INNER: tl.constexpr, RELU: tl.constexpr, PRECISION: tl.constexpr,
-    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
-):  # fmt: skip
+    a: tl.tensor, b: tl.tensor, result: tl.tensor, bias: tl.tensor, gate: tl.tensor, scales: tl.tensor,
+    rows: tl.tensor, columns: tl.tensor, a_run: tl.tensor, a_row: tl.tensor, a_inner: tl.tensor, b_run: tl.tensor,
+    b_inner: tl.tensor, b_column: tl.tensor, result_run: tl.tensor,
+    INNER: tl.constexpr, RELU: tl.constexpr, PRECISION: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr,
+    BK: tl.constexpr,
+) -> None:  # fmt: skip
     """a @ b, then optionally: add a bias (laid out like b), a ReLU, zero where `gate` is not positive, scale."""
     run = tl.program_id(2).to(tl.int64)
     m = (tl.program_id(0) * BM + tl.arange(0, BM))[:, None]
@@ -22,7 +24,9 @@ def multiply(
     for start in range(0, INNER, BK):
         k = start + tl.arange(0, BK)
         left = tl.load(a + run * a_run + m * a_row + k[None, :] * a_inner, (m < rows) & (k[None, :] < INNER), 0.0)
-        right = tl.load(b + run * b_run + k[:, None] * b_inner + n * b_column, (k[:, None] < INNER) & (n < columns), 0.0)
+        right = tl.load(
+            b + run * b_run + k[:, None] * b_inner + n * b_column, (k[:, None] < INNER) & (n < columns), 0.0
+        )
         total = tl.dot(left, right, total, input_precision=PRECISION)
     at, exists = run * result_run + m * columns + n, (m < rows) & (n < columns)
     if bias is not None:
@@ -38,9 +42,9 @@ def multiply(
 
 @triton.jit
 def sum_rows(
-    source, scales, result, result_run,
+    source: tl.tensor, scales: tl.tensor, result: tl.tensor, result_run: tl.tensor,
     ROWS: tl.constexpr, STRIDE: tl.constexpr, COLUMNS: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     run = tl.program_id(1).to(tl.int64)
     n = tl.program_id(0) * BN + tl.arange(0, BN)
     total = tl.zeros((BM, BN), tl.float32)
@@ -55,9 +59,9 @@ def sum_rows(
 
 @triton.jit
 def cross_entropy(
-    logits, labels, picks, gradient, losses, scales,
+    logits: tl.tensor, labels: tl.tensor, picks: tl.tensor, gradient: tl.tensor, losses: tl.tensor, scales: tl.tensor,
     BATCH: tl.constexpr, CLASSES: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """A run's mean loss, its gradient, and the power of two that suits this gradient to 16 bits."""
     run = tl.program_id(0).to(tl.int64)
     n = tl.arange(0, BN)[None, :]

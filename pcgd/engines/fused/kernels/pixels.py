@@ -7,7 +7,9 @@ _NO_WINNER = tl.constexpr(-1)
 
 
 @triton.jit
-def _tile(images, HEIGHT: tl.constexpr, WIDTH: tl.constexpr, BP: tl.constexpr, BC: tl.constexpr):
+def _tile(
+    images: tl.tensor, HEIGHT: tl.constexpr, WIDTH: tl.constexpr, BP: tl.constexpr, BC: tl.constexpr,
+) -> tuple[tl.tensor, ...]:  # fmt: skip
     """This program's image, row and column (as columns), its channels (as a row), and which pixels exist."""
     p = (tl.program_id(0) * BP + tl.arange(0, BP))[:, None]
     c = (tl.program_id(1) * BC + tl.arange(0, BC))[None, :]
@@ -16,37 +18,45 @@ def _tile(images, HEIGHT: tl.constexpr, WIDTH: tl.constexpr, BP: tl.constexpr, B
 
 
 @triton.jit
-def _at(buffer, P: tl.constexpr, images, image, y, x, c):
+def _at(
+    buffer: tl.tensor, P: tl.constexpr, images: tl.tensor, image: tl.tensor, y: tl.tensor, x: tl.tensor, c: tl.tensor,
+) -> tl.tensor:  # fmt: skip
     own = buffer + tl.program_id(2).to(tl.int64) * images * P.image
     return own + (P.origin + image * P.image + y * P.row + x * P.pixel + c * P.channel)
 
 
 @triton.jit
-def _inside(P: tl.constexpr, y, x, c):
+def _inside(P: tl.constexpr, y: tl.tensor, x: tl.tensor, c: tl.tensor) -> tl.tensor:
     return (y >= 0) & (y < P.height) & (x >= 0) & (x < P.width) & (c < P.channels)
 
 
 @triton.jit
-def _load(buffer, P: tl.constexpr, images, image, y, x, c, exists, other):
+def _load(
+    buffer: tl.tensor, P: tl.constexpr, images: tl.tensor, image: tl.tensor, y: tl.tensor, x: tl.tensor, c: tl.tensor,
+    exists: tl.tensor, other: tl.tensor,
+) -> tl.tensor:  # fmt: skip
     return tl.load(_at(buffer, P, images, image, y, x, c), exists & _inside(P, y, x, c), other)
 
 
 @triton.jit
-def _store(buffer, P: tl.constexpr, images, image, y, x, c, exists, value):
+def _store(
+    buffer: tl.tensor, P: tl.constexpr, images: tl.tensor, image: tl.tensor, y: tl.tensor, x: tl.tensor, c: tl.tensor,
+    exists: tl.tensor, value: tl.tensor,
+) -> None:  # fmt: skip
     tl.store(_at(buffer, P, images, image, y, x, c), value.to(buffer.dtype.element_ty), exists & _inside(P, y, x, c))
 
 
 @triton.jit
-def _window_area(S: tl.constexpr, y, x, KERNEL: tl.constexpr):
+def _window_area(S: tl.constexpr, y: tl.tensor, x: tl.tensor, KERNEL: tl.constexpr) -> tl.tensor:
     """Caffe averages over the part of a window that lies on the image."""
     return tl.maximum(tl.minimum(S.height - 2 * y, KERNEL) * tl.minimum(S.width - 2 * x, KERNEL), 1).to(tl.float32)
 
 
 @triton.jit
 def gather(
-    pixels, mean, picks, result, images,
+    pixels: tl.tensor, mean: tl.tensor, picks: tl.tensor, result: tl.tensor, images: tl.tensor,
     CHANNELS: tl.constexpr, D: tl.constexpr, BP: tl.constexpr, BC: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """The picked images' bytes, less the mean image."""
     image, y, x, c, exists = _tile(images, D.height, D.width, BP, BC)
     picked = tl.load(picks + tl.program_id(2) * images + image, exists, 0)
@@ -57,10 +67,10 @@ def gather(
 
 @triton.jit
 def pool(
-    source, result, winners, images,
+    source: tl.tensor, result: tl.tensor, winners: tl.tensor, images: tl.tensor,
     S: tl.constexpr, D: tl.constexpr, W: tl.constexpr, KERNEL: tl.constexpr, MAX: tl.constexpr, RELU: tl.constexpr,
     BP: tl.constexpr, BC: tl.constexpr,
-):  # fmt: skip
+) -> None:  # fmt: skip
     """Stride 2. After a ReLU, a maximum of zero has no winner, which does the ReLU's backward work too."""
     image, y, x, c, exists = _tile(images, D.height, D.width, BP, BC)
     floor: tl.constexpr = float("-inf") if MAX and not RELU else 0.0
@@ -83,11 +93,12 @@ def pool(
 
 @triton.jit
 def unpool(
-    upstream, source, winners, result, bias_parts, images,
+    upstream: tl.tensor, source: tl.tensor, winners: tl.tensor, result: tl.tensor, bias_parts: tl.tensor,
+    images: tl.tensor,
     U: tl.constexpr, S: tl.constexpr, W: tl.constexpr, D: tl.constexpr, KERNEL: tl.constexpr, RELU: tl.constexpr,
     BP: tl.constexpr, BC: tl.constexpr,
-):  # fmt: skip
-    """The backward of a pool and its ReLU, a 2x2 block of inputs at a time, with the tile's part of the bias gradient."""
+) -> None:  # fmt: skip
+    """The backward of a pool and its ReLU, by 2x2 blocks of inputs, with the tile's part of the bias gradient."""
     image, y, x, c, exists = _tile(images, (S.height + 1) // 2, (S.width + 1) // 2, BP, BC)
     total = tl.zeros((BP, BC), tl.float32)
     for dy in tl.static_range(2):
@@ -112,16 +123,16 @@ def unpool(
 
 
 @triton.jit
-def _power(base, exponent):
+def _power(base: tl.tensor, exponent: tl.constexpr) -> tl.tensor:
     return tl.exp2(exponent * tl.log2(base))
 
 
 @triton.jit
 def normalise(
-    source, result, bases, images,
-    S: tl.constexpr, D: tl.constexpr, SIZE: tl.constexpr, ALPHA: tl.constexpr, BETA: tl.constexpr,
-    BP: tl.constexpr, BC: tl.constexpr,
-):  # fmt: skip
+    source: tl.tensor, result: tl.tensor, bases: tl.tensor, images: tl.tensor,
+    S: tl.constexpr, D: tl.constexpr, SIZE: tl.constexpr, ALPHA: tl.constexpr, BETA: tl.constexpr, BP: tl.constexpr,
+    BC: tl.constexpr,
+) -> None:  # fmt: skip
     """Within-channel LRN: x * base ^ -beta, with base = 1 + alpha * mean(x^2)."""
     image, y, x, c, exists = _tile(images, S.height, S.width, BP, BC)
     energy = tl.zeros((BP, BC), tl.float32)
@@ -137,10 +148,10 @@ def normalise(
 
 @triton.jit
 def unnormalise(
-    upstream, source, bases, result, images,
-    U: tl.constexpr, S: tl.constexpr, SIZE: tl.constexpr, ALPHA: tl.constexpr, BETA: tl.constexpr,
-    BP: tl.constexpr, BC: tl.constexpr,
-):  # fmt: skip
+    upstream: tl.tensor, source: tl.tensor, bases: tl.tensor, result: tl.tensor, images: tl.tensor,
+    U: tl.constexpr, S: tl.constexpr, SIZE: tl.constexpr, ALPHA: tl.constexpr, BETA: tl.constexpr, BP: tl.constexpr,
+    BC: tl.constexpr,
+) -> None:  # fmt: skip
     """The backward of `normalise`: a pixel counts in its own output and in each neighbour's base."""
     image, y, x, c, exists = _tile(images, S.height, S.width, BP, BC)
     direct = tl.zeros((BP, BC), tl.float32)

@@ -1,0 +1,1 @@
+"""Benchmarks and upkeep, thin over the package."""
