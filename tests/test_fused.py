@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,10 +15,13 @@ pytest.importorskip("triton")
 from triton.runtime import interpreter
 
 from pcgd.cli import main
+from pcgd.data.loading import load
 from pcgd.engines.agreement import TOLERANCES, disagreement, relative_errors
 from pcgd.engines.backend import Backend
 from pcgd.engines.fused.engine import FusedEngine
+from pcgd.settings.schema import DataSource
 from tests.support import FUSED_DEVICE, LOUD_NET, ROOT, SMALL_NET, TINY, make_runs, noise, start, train
+from tests.test_data import PIXELS, write_folders
 
 ON_GPU = FUSED_DEVICE == "cuda"
 if ON_GPU and torch.cuda.get_device_capability() < (8, 0):
@@ -39,7 +43,28 @@ def layers(*specs):
 
 
 @pytest.fixture
-def within_bounds(monkeypatch):
+def quicker_interpreter(monkeypatch):
+    """The interpreter patches the whole language anew at every call of a helper. Once a launch is enough."""
+    if ON_GPU:
+        return
+    patch, launch, patched = interpreter._patch_lang, interpreter.GridExecutor.__call__, set()
+
+    def patch_once(function):
+        if function.__module__ not in patched:
+            patched.add(function.__module__)
+            return patch(function)
+        return None
+
+    monkeypatch.setattr(interpreter, "_patch_lang", patch_once)
+    monkeypatch.setattr(interpreter.GridExecutor, "__call__", lambda *a, **k: (patched.clear(), launch(*a, **k)))
+    builder = interpreter.interpreter_builder  # its overflow checks are computed, then thrown away
+    monkeypatch.setattr(builder, "options", replace(builder.options, sanitize_overflow=False))
+    monkeypatch.setattr("pcgd.engines.fused.matrices._BLOCK", 2**16)
+    monkeypatch.setattr("pcgd.engines.fused.conv_stage._FOLD_BLOCK", 2**13)
+
+
+@pytest.fixture
+def within_bounds(quicker_interpreter, monkeypatch):
     """The interpreter follows any pointer. This fails an access that leaves the tensor it starts in."""
     executor, builder, extents = interpreter.GridExecutor, interpreter.InterpreterBuilder, []
     launch = executor.__call__
@@ -97,7 +122,8 @@ def test_float32_kernels_match_the_plain_engine(net, shape, classes, batch):
 
 @pytest.mark.parametrize("net", ["quick", "full"])
 def test_float16_kernels_pass_the_start_up_check(net):
-    run = make_runs(f"net={net}", "solver.batch_size=16", backend=fused("float16"))[0]
+    digits = load(DataSource("Digits", "digits"), None, print)
+    run = make_runs(f"net={net}", "solver.batch_size=8", images=digits, backend=fused("float16"))[0]
     assert disagreement(run.backend, run.workload) is None
 
 
@@ -112,9 +138,10 @@ def test_16_bit_kernels_at_real_sizes(precision, net, shape, batch):
 
 
 def test_a_run_in_a_group_equals_that_run_alone(monkeypatch):
-    monkeypatch.setattr("pcgd.engines.fused.engine._TEST_PIXELS", 40 * 8 * 8)  # the group tests in more passes
+    monkeypatch.setattr("pcgd.engines.fused.engine._TEST_PIXELS", 200 * 8 * 8)  # the group tests in two passes
     net, count = ("net=quick", 12) if ON_GPU else (SMALL_NET, 4)
-    runs = make_runs(*TINY, net, "methods=[sgd,nag_pcgd]", backend=fused("float16"), seeds=[0, 1])[1:]
+    overrides = *TINY, net, "methods=[sgd,nag_pcgd]"
+    runs = make_runs(*overrides, images=noise(count=140), backend=fused("float16"), seeds=[0, 1])[::3]
     together, alone = start(runs), start(runs[-1:])
     assert torch.equal(together.advance(count)[:, -1], alone.advance(count)[:, 0])
     assert torch.equal(together.state[:, -1], alone.state[:, 0])
@@ -151,7 +178,9 @@ def test_an_overflow_is_redone_in_float32(tmp_path, console):
 
 
 def command(out, *overrides):
-    main([*TINY, SMALL_NET, f"device={FUSED_DEVICE}", "methods=[sgd]", "solver.max_iter=1", f"out={out}", *overrides])
+    pictures = {f"{split}/{i % 2}/{i}.png": PIXELS[i, :6, :6] for split in ("train", "test") for i in range(12)}
+    data = f"dataset.path={write_folders(out / 'data', pictures)}"
+    main([*TINY, SMALL_NET, data, f"device={FUSED_DEVICE}", "methods=[sgd]", f"out={out}", *overrides])
     return json.loads((out / "provenance.json").read_text())["backend"]
 
 

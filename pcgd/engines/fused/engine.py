@@ -12,7 +12,9 @@ from pcgd.engines.fused.planes import round_up
 from pcgd.engines.fused.stages import split_net
 
 _TEST_PIXELS = 8192 * 32 * 32  # in one pass, over all runs: about 1 GB for the quick net
-_TEST_IMAGES_STEP = 16  # Triton compiles one kernel for all multiples of 16
+# Passes start at multiples of the tallest tile, so an image has the same place in its tile in any group.
+_PASS_STEP = 128
+_SIZE_STEP = 16  # Triton compiles one kernel for all multiples of 16
 
 
 class FusedEngine(Engine):
@@ -33,7 +35,7 @@ class FusedEngine(Engine):
     def logits(self, pixels: Tensor) -> Tensor:
         count, height, width, _ = pixels.shape
         passes = cdiv(len(self.weights) * count * height * width, _TEST_PIXELS)
-        images = round_up(cdiv(count, passes), _TEST_IMAGES_STEP)
+        images = min(round_up(cdiv(count, passes), _PASS_STEP), round_up(count, _SIZE_STEP))
         if images not in self._testing:
             self._testing[images] = Passes(Batch(self.workload, images, self.weights), self._matrices)
         picks = torch.arange(round_up(count, images), device=pixels.device).clamp_(max=count - 1)
