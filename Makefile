@@ -44,7 +44,7 @@ bench: $(INSTALLED) ## time pcgd beside stock PyTorch
 	@$(RUN) -m scripts.bench $(OVERRIDES)
 
 test: $(INSTALLED) ## run the tests
-	$(RUN) -m pytest --numprocesses=auto --maxprocesses=4
+	$(RUN) -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 lint: $(INSTALLED) ## run ruff and mypy
 	$(RUN) -m ruff check .

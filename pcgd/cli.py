@@ -6,7 +6,7 @@ __lazy_modules__ = ["pcgd.console", "pcgd.launch", "pcgd.settings.experiments"]
 import argparse
 
 from pcgd import __version__
-from pcgd.console import plain_console
+from pcgd.console import draw_without_a_screen, plain_console
 from pcgd.errors import one_line_exits
 from pcgd.launch import launch
 from pcgd.settings.experiments import read_experiments
@@ -40,4 +40,5 @@ def main(arguments: list[str] | None = None) -> None:
         if parsed.show_config:
             print("---\n".join(experiment.config_yaml for experiment in experiments), end="")
         else:
+            draw_without_a_screen()
             launch(experiments, plain_console())

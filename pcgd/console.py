@@ -1,8 +1,15 @@
 """The terminal, as both commands write to it."""
 
+import os
+
 from rich.console import Console
 
 _PIPE_WIDTH = 160
+
+
+def draw_without_a_screen() -> None:
+    """Notebooks such as Colab export a backend that this environment lacks, and matplotlib then fails to import."""
+    os.environ["MPLBACKEND"] = "agg"
 
 
 def plain_console() -> Console:

@@ -11,17 +11,18 @@ from rich.console import Console
 
 from pcgd.collect import save_views, view_folder
 from pcgd.data.images import Images
-from pcgd.data.loading import load
+from pcgd.data.loading import load, shape_before_download
 from pcgd.engines.agreement import disagreement
 from pcgd.engines.backend import Backend, choose
 from pcgd.engines.base import Workload
 from pcgd.engines.repeatable import repeatable
-from pcgd.errors import InvalidValue
+from pcgd.errors import InvalidValue, UserError
 from pcgd.nets.layout import Layout
 from pcgd.plan import Run, groups
 from pcgd.report.folder import report
 from pcgd.settings.schema import Experiment, Method
 from pcgd.store.claim import claim
+from pcgd.store.files import typed_path
 from pcgd.training.loop import train
 from pcgd.training.progress import Progress
 
@@ -31,6 +32,9 @@ _DEFAULT_SEEDS = {"fused": 10, "torch": 1}
 def launch(experiments: list[Experiment], console: Console) -> None:
     """Train the runs that are not stored yet, packing all the points of a sweep together, then report each point."""
     choices = [choose(experiment.options, experiment.net) for experiment in experiments]
+    for experiment in experiments:
+        if known := shape_before_download(experiment.dataset):
+            Layout(experiment.net, *known)  # raises if the net does not fit
     with ExitStack() as stack:
         for out in {_out(experiment).resolve() for experiment in experiments}:
             stack.enter_context(claim(out))
@@ -40,9 +44,7 @@ def launch(experiments: list[Experiment], console: Console) -> None:
         distinct = {run.folder.path: run for plan in plans for runs in plan.values() for run in runs}
         pending = [run for run in distinct.values() if run.folder.finished() is None]
         console.print(f"Runs: {len(pending)} to train, {len(distinct) - len(pending)} already finished")
-        with Progress(console, pending) as progress:
-            for group in groups(pending):
-                train(group, progress)
+        _train(pending, console, unscaled=all(experiment.options.scale == 1 for experiment in experiments))
         folders = [view_folder(_out(experiment), experiment) for experiment in experiments]
         for folder, experiment, plan in zip(folders, experiments, plans, strict=True):
             save_views(folder, experiment, plan)
@@ -50,8 +52,20 @@ def launch(experiments: list[Experiment], console: Console) -> None:
             report(folder, console)
 
 
+def _train(runs: list[Run], console: Console, unscaled: bool) -> None:
+    with Progress(console, runs, suggest_scale=unscaled) as progress:
+        for group in groups(runs):
+            try:
+                train(group, progress)
+            except torch.OutOfMemoryError:
+                raise UserError(
+                    f"The device has too little memory for {len(group)} runs at once: lower solver.batch_size, or "
+                    "raise seeds in steps, since finished runs are kept"
+                ) from None
+
+
 def _out(experiment: Experiment) -> Path:
-    return Path(experiment.options.out).expanduser()
+    return typed_path(experiment.options.out)
 
 
 class _Planner:
@@ -96,7 +110,7 @@ class _Planner:
     def _load(self, experiment: Experiment, device: str) -> Images:
         key = (experiment.dataset.source, experiment.dataset.path, device)
         if key not in self._images:
-            images = load(experiment.dataset, Path(experiment.options.cache).expanduser(), self._say)
+            images = load(experiment.dataset, typed_path(experiment.options.cache), self._say)
             self._images[key] = images.to(torch.device(device))
         return self._images[key]
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from pcgd.engines.backend import Backend
-from pcgd.engines.base import Workload
+from pcgd.engines.base import SMALLEST_TEST_PASS, Workload
 from pcgd.settings.schema import Method
 from pcgd.store.runs import ARITHMETIC, RunFolder, run_hash
 
 _MAX_GROUP_RUNS = 64
-_MAX_GROUP_PIXELS = _MAX_GROUP_RUNS * 100 * 32 * 32  # in one iteration's batches
+_MAX_GROUP_PIXELS = _MAX_GROUP_RUNS * SMALLEST_TEST_PASS * 32 * 32  # in one pass of training or testing
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def groups(runs: Iterable[Run]) -> list[list[Run]]:
     result = []
     for members in alike.values():
         workload = members[0].workload
-        pixels = workload.batch_size * workload.images.shape.height * workload.images.shape.width
+        shape = workload.images.shape
+        pixels = max(workload.batch_size, SMALLEST_TEST_PASS) * shape.height * shape.width
         count = -(-len(members) // min(_MAX_GROUP_RUNS, max(1, _MAX_GROUP_PIXELS // pixels)))
         result += [members[i * len(members) // count : (i + 1) * len(members) // count] for i in range(count)]
     return result

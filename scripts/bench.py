@@ -18,7 +18,7 @@ from pcgd.engines.agreement import disagreement
 from pcgd.engines.backend import choose
 from pcgd.engines.base import Workload
 from pcgd.engines.repeatable import repeatable
-from pcgd.errors import UserError, one_line_exits
+from pcgd.errors import UserError, one_line_exits, require
 from pcgd.nets.layout import Layout
 from pcgd.plan import Run
 from pcgd.settings.experiments import read_experiments
@@ -60,6 +60,9 @@ def baseline(name: str) -> Contender:
 
 def product(seeds: int, overrides: list[str]) -> Contender:
     (experiment,) = read_experiments(["experiment=svhn", f"device={stock.DEVICE}", *overrides])
+    for method in experiment.methods.values():
+        size = method.solver.batch_size
+        require(size == stock.BATCH, "batch_size", size, f"the stock recipes use {stock.BATCH}")
     backend, _ = choose(experiment.options, experiment.net)
     pixels = torch.randint(256, (stock.IMAGES, 32, 32, 3), dtype=torch.uint8)
     split = Split(pixels, torch.randint(10, (stock.IMAGES,)))

@@ -124,7 +124,11 @@ def resident(tuned: bool = False, channels: int = 3, grouped: int = 1, streams: 
     captured = torch.cuda.CUDAGraph()
     with torch.cuda.graph(captured):
         advance_all()
-    return captured.replay, score, grouped * streams
+
+    def replay(keeps_the_graphs_tensors_alive: Work = advance_all) -> None:
+        captured.replay()
+
+    return replay, score, grouped * streams
 
 
 RECIPES: dict[str, Callable[[], Recipe]] = {"usual": usual, "eager": resident}

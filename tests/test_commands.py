@@ -19,6 +19,8 @@ from tests.support import ROOT, TINY
 
 def python(*arguments, cwd=ROOT, path=ROOT):
     environment = os.environ | {"PYTHONPATH": str(path), "PYTHONUTF8": "1"}
+    if sys.version_info >= (3, 15):  # as Colab sets it; before 3.15 matplotlib loads too early to be steered
+        environment["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
     return subprocess.run([sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, encoding="utf-8")
 
 
@@ -104,9 +106,25 @@ def test_a_folder_in_use_or_with_foreign_files_is_left_alone(tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(SystemExit, match="another pcgd command"):
         main([*TINY, f"out={tmp_path}"])
     (tmp_path / "config.yaml").write_text("mine")
+    (tmp_path / "runs/Jan05_tensorboard").mkdir(parents=True)
     with pytest.raises(SystemExit, match=r"config\.yaml would be overwritten"):
         main([*TINY, f"out={tmp_path}"])
     assert (tmp_path / "config.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("net.layers.conv1.kernel=99", "conv1. does not fit 32x32"),
+        ("net.layers.ip2.outputs=5", "the data has 10 classes"),
+        ("net.layers.0.name=forward", "torch reserves that name"),
+        ("dataset.path=~no-such-user/svhn", "nothing is there"),
+    ],
+)
+def test_mistakes_that_need_the_datas_shape_or_place_fail_before_a_download(tmp_path, monkeypatch, override, message):
+    monkeypatch.setattr("pcgd.data.loading.download", lambda source: pytest.fail("it began to download"))
+    with pytest.raises(SystemExit, match=message):
+        main(["experiment=svhn", f"out={tmp_path}", override])
 
 
 def test_the_wheel_carries_its_configs(tmp_path):

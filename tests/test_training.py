@@ -19,7 +19,10 @@ from pcgd.training.progress import Progress
 from tests.support import LOUD_NET, ROOT, TINY, make_runs, noise, start, train
 
 pytestmark = pytest.mark.usefixtures("exact")
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+DEVICES = [
+    pytest.param(name, marks=pytest.mark.skipif(not getattr(torch, name).is_available(), reason=f"no {name} device"))
+    for name in ("cpu", "cuda", "mps")
+]
 
 
 def numbers(record):
@@ -176,7 +179,7 @@ def test_groups_hold_runs_that_can_advance_together():
 
 @pytest.mark.parametrize(("scale", "expected"), [(1, "5.6 hours. For a shorter schedule"), (0.05, "17 min.\n")])
 def test_a_long_job_is_announced(console, scale, expected):
-    progress = Progress(console, make_runs("experiment=cifar10", f"scale={scale}"))
+    progress = Progress(console, make_runs("experiment=cifar10", f"scale={scale}"), suggest_scale=True)
     progress.tested(4, 1.0)
     progress.trained(80, 2.0)  # 25 ms for each of 780,000 steps, and 0.25 s for each of 3,124 tests
     assert f"This should take about {expected}" in console.file.getvalue()

@@ -22,8 +22,9 @@ from pcgd.data.images import Decoded, Images, Split
 from pcgd.data.official import OFFICIAL, Official
 from pcgd.data.sources import Source
 from pcgd.errors import InvalidValue, require
+from pcgd.settings.layers import Shape
 from pcgd.settings.schema import DataSource
-from pcgd.store.files import replacing
+from pcgd.store.files import replacing, typed_path
 
 _CACHE_FORMAT = 1  # raise it when decoding changes; the cache is then rebuilt from the files
 
@@ -51,8 +52,13 @@ def load(settings: DataSource, cache: Path, say: Callable[[str], None]) -> Image
     return images
 
 
+def shape_before_download(settings: DataSource) -> tuple[Shape, int] | None:
+    """The images' shape and classes, where `load` would have to download them to find out."""
+    return (Official.shape, Official.classes) if settings.path is None and settings.source in OFFICIAL else None
+
+
 def _on_disk(typed: str, kind: str) -> Source:
-    path = Path(typed).expanduser()
+    path = typed_path(typed)
     require(path.exists(), "dataset.path", typed, "nothing is there")
     official = OFFICIAL.get(kind)
     if official and (found := official.find(path)):

@@ -20,6 +20,7 @@ from torchvision.datasets.utils import calculate_md5
 from pcgd.data.images import Decoded
 from pcgd.data.sources import Source
 from pcgd.errors import UserError
+from pcgd.settings.layers import Shape
 
 
 class Download(NamedTuple):
@@ -28,7 +29,7 @@ class Download(NamedTuple):
 
 
 class Official(Source):
-    classes = 10
+    shape, classes = Shape(3, 32, 32), 10
     # Each set of files that holds the whole dataset; the first is what a download brings.
     forms: ClassVar[list[list[str]]]
 

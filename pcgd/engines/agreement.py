@@ -1,12 +1,14 @@
 """Checks an engine against the plain one, in float32, on the device and data at hand."""
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import Workload
+from pcgd.engines.graphs import replayed
 from pcgd.engines.plain import PlainEngine
 
 TOLERANCES = {"float32": 5e-3, "float16": 5e-2, "bfloat16": 2.5e-1}  # relative L2, for each tensor
@@ -38,7 +40,11 @@ def relative_errors(backend: Backend, workload: Workload) -> dict[str, float]:
     picks = torch.randint(len(train.labels), (_RUNS, workload.batch_size), generator=generator).to(workload.device)
     results = []
     for engine in backend.start(workload, weights), PlainEngine(replace(workload, dtype=torch.float32), weights):
-        engine.backward(picks)
+        backward = replayed(partial(engine.backward, picks), workload.device)
+        backward()
+        if workload.device.type == "cuda":  # training runs on the graph, so judge that
+            engine.gradients.zero_()
+            backward()
         outputs = {"the logits": engine.logits(train.pixels[picks[0]]), "the loss": engine.losses[:, None]}
         results.append(outputs | {f"the gradient of {n}": view for n, view in layout.views(engine.gradients).items()})
     found, expected = results

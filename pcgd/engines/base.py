@@ -9,6 +9,7 @@ from torch import Tensor
 from pcgd.data.images import Images
 from pcgd.nets.layout import Layout
 
+SMALLEST_TEST_PASS = 128  # an engine may hold this many test images a run, however small the batch
 _TEST_IMAGES_AT_ONCE = 30_000
 
 

@@ -5,10 +5,15 @@ from collections.abc import Callable
 import torch
 
 
-class Replayed:
+def replayed(work: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    return _Replayed(work) if device.type == "cuda" else work
+
+
+class _Replayed:
     """Each call does `work` exactly once: eagerly the first time, which loads its kernels, then from a graph.
 
-    `work` must take every changing value from tensors, since a graph freezes Python's numbers.
+    `work` must take every changing value from tensors, since a graph freezes Python's numbers. It must
+    not refer back to this object: a graph that the garbage collector frees during another's capture breaks that one.
     """
 
     def __init__(self, work: Callable[[], None]) -> None:

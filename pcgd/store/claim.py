@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pcgd.errors import InvalidValue, require
+from pcgd.store.runs import holds_runs
 
 _VIEWS = ("config.yaml", "curves.csv", "provenance.json", "ratios.*", "accuracy.*", "figure[12].*")
 
@@ -14,7 +15,7 @@ _VIEWS = ("config.yaml", "curves.csv", "provenance.json", "ratios.*", "accuracy.
 @contextmanager
 def claim(out: Path) -> Iterator[None]:
     require(out.is_dir() or not out.exists(), "out", str(out), "is a file, not a folder")
-    if not (out / "runs").is_dir():
+    if not holds_runs(out):
         for file in (file for pattern in _VIEWS for file in out.glob(pattern)):
             raise InvalidValue("out", str(out), f"it holds no runs, and its {file.name} would be overwritten")
     out.mkdir(parents=True, exist_ok=True)

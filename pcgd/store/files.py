@@ -1,4 +1,4 @@
-"""Writes that leave the old file or the whole new one, and JSON that carries a format number."""
+"""Paths as typed, writes that leave the old file or the whole new one, and JSON that carries a format number."""
 
 import json
 import os
@@ -9,6 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from pcgd.errors import UserError
+
+
+def typed_path(text: str) -> Path:
+    """As a shell reads it: `Path.expanduser` raises on `~name` where there is no such user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 @contextmanager

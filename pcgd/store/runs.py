@@ -16,6 +16,8 @@ from pcgd.store.files import from_json, replacing, to_json, write_text
 
 FORMAT = 1
 ARITHMETIC = 1  # raise it when the same settings would give other numbers, so that old runs are not reused
+_RESULT, _CHECKPOINT = "run.json", "checkpoint.safetensors"
+_HASH_LENGTH = 16
 Arrays = dict[str, NDArray[np.float32]]
 
 
@@ -40,14 +42,19 @@ class Record:
 
 
 def run_hash(identity: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:_HASH_LENGTH]
+
+
+def holds_runs(out: Path) -> bool:
+    """Other tools have a `runs` folder too."""
+    return any(file.name in (_RESULT, _CHECKPOINT) for file in out.glob(f"runs/{'[0-9a-f]' * _HASH_LENGTH}/*"))
 
 
 class RunFolder:
     def __init__(self, out: Path, identity: dict[str, Any]) -> None:
         self.path = out / "runs" / run_hash(identity)
-        self._result = self.path / "run.json"
-        self._checkpoint = self.path / "checkpoint.safetensors"
+        self._result = self.path / _RESULT
+        self._checkpoint = self.path / _CHECKPOINT
 
     def finished(self) -> Record | None:
         return from_json(Record, self._result.read_bytes(), FORMAT, self._result) if self._result.exists() else None

@@ -1,6 +1,6 @@
 """Runs that advance in step, over stacked weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pcgd.data.order import BatchOrder
 from pcgd.engines.base import Engine
-from pcgd.engines.graphs import Replayed
+from pcgd.engines.graphs import replayed
 from pcgd.optim.caffe import Momentum, caffe_step
 from pcgd.optim.forecast import Forecast
 from pcgd.plan import Run
@@ -41,7 +41,7 @@ class Group:
         momentum = torch.tensor([Momentum.of(run.method.solver.momentum, run.method.nesterov) for run in runs])
         hyperparameters = layout.multipliers("lr_mult"), decay, momentum.T.contiguous()[..., None]
         step = partial(_step, self.engine, self._picks, history, self._rates, *(h.to(device) for h in hyperparameters))
-        self._step: Callable[[], None] = Replayed(step) if device.type == "cuda" else step
+        self._step = replayed(step, device)
 
         self._forecasts: dict[str, tuple[Forecast, list[Tensor], list[Tensor]]] = {}
         for row, run in enumerate(runs):

@@ -38,9 +38,8 @@ class _Pace:
 class Progress:
     """A live bar on a terminal, and plain lines elsewhere."""
 
-    def __init__(self, console: Console, runs: Sequence[Run]) -> None:
-        self._console = console
-        self._on_cpu = all(run.backend.device == "cpu" for run in runs)
+    def __init__(self, console: Console, runs: Sequence[Run], suggest_scale: bool = False) -> None:
+        self._console, self._suggest_scale = console, suggest_scale
         self._left: dict[int, tuple[int, int]] = {}
         for run in runs:
             self._expect(run, (run.folder.checkpoint() or [None])[0])
@@ -86,10 +85,9 @@ class Progress:
         done = 1 - left / self._seconds_for(*self._whole)
         if not self._announced:
             self._announced = True
-            advice = " For a shorter schedule, stop with Ctrl-C and add scale=0.05."
-            self.say(
-                f"This should take about {duration(left)}.{advice * (self._on_cpu and left > _SECONDS_WORTH_SCALING)}"
-            )
+            long = self._suggest_scale and left > _SECONDS_WORTH_SCALING
+            advice = " For a shorter schedule, stop with Ctrl-C and add scale=0.05." if long else ""
+            self.say(f"This should take about {duration(left)}.{advice}")
         self._bar.update(self._task, completed=done, description=f"{duration(left)} left")
         if not self._console.is_terminal and monotonic() - self._last_line > _SECONDS_BETWEEN_PLAIN_LINES:
             self.say(f"{done:.0%} done, {duration(left)} left")

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from triton import cdiv
 
-from pcgd.engines.base import Engine, Workload
+from pcgd.engines.base import SMALLEST_TEST_PASS, Engine, Workload
 from pcgd.engines.fused.buffers import Batch
 from pcgd.engines.fused.matrices import Matrices
 from pcgd.engines.fused.passes import Passes
@@ -12,8 +12,6 @@ from pcgd.engines.fused.planes import round_up
 from pcgd.engines.fused.stages import split_net
 
 _TEST_PIXELS = 8192 * 32 * 32  # in one pass, over all runs: about 1 GB for the quick net
-# Passes start at multiples of the tallest tile, so an image has the same place in its tile in any group.
-_PASS_STEP = 128
 _SIZE_STEP = 16  # Triton compiles one kernel for all multiples of 16
 
 
@@ -35,7 +33,8 @@ class FusedEngine(Engine):
     def logits(self, pixels: Tensor) -> Tensor:
         count, height, width, _ = pixels.shape
         passes = cdiv(len(self.weights) * count * height * width, _TEST_PIXELS)
-        images = min(round_up(cdiv(count, passes), _PASS_STEP), round_up(count, _SIZE_STEP))
+        # Passes start at multiples of the tallest tile, so an image has the same place in its tile in any group.
+        images = min(round_up(cdiv(count, passes), SMALLEST_TEST_PASS), round_up(count, _SIZE_STEP))
         if images not in self._testing:
             self._testing[images] = Passes(Batch(self.workload, images, self.weights), self._matrices)
         picks = torch.arange(round_up(count, images), device=pixels.device).clamp_(max=count - 1)
