@@ -76,7 +76,7 @@ def _finished(run: Run) -> Record:
 
 def _curve(method: str, seed: int, record: Record) -> pd.DataFrame:
     curve = pd.DataFrame(record.curve).astype({"accuracy": float, "train_loss": float})
-    curve = curve.round({"seconds": 3, "accuracy": 4, "train_loss": 6})
+    curve = curve.round({"seconds": 3, "accuracy": 6, "train_loss": 6})
     return curve.assign(method=method, seed=seed, best_accuracy=curve["accuracy"].cummax().ffill())
 
 

@@ -13,6 +13,6 @@ def draw_without_a_screen() -> None:
 
 
 def plain_console() -> Console:
-    """Users' names and paths are text, never markup, and a log file's tables are not squeezed."""
-    width = None if Console().is_terminal else _PIPE_WIDTH
-    return Console(markup=False, emoji=False, highlight=False, width=width)
+    """Users' names and paths are text, never markup, and a log file's lines are not wrapped."""
+    piped = not Console().is_terminal
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=piped, width=_PIPE_WIDTH if piped else None)

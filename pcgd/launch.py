@@ -72,7 +72,7 @@ class _Planner:
     """Loads each dataset, and checks each fused workload, once for all the points of a sweep."""
 
     def __init__(self, console: Console) -> None:
-        self._console = console
+        self._say = console.print
         self._images: dict[tuple[object, ...], Images] = {}
         self._objections: dict[tuple[object, ...], str | None] = {}
 
@@ -120,9 +120,6 @@ class _Planner:
             self._say("Compiling the fused kernels and checking them against the plain engine")
             self._objections[key] = disagreement(backend, workload)
         return self._objections[key]
-
-    def _say(self, line: str) -> None:
-        self._console.print(line, soft_wrap=True)
 
 
 def _describe(method: Method) -> str:

@@ -28,4 +28,4 @@ def exact():
 
 @pytest.fixture
 def console():
-    return Console(file=io.StringIO(), markup=False, width=200)
+    return Console(file=io.StringIO(), markup=False, soft_wrap=True, width=200)

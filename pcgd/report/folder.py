@@ -26,7 +26,7 @@ def report(folder: Path, console: Console) -> None:
         content = table(comparison, provenance)
         write_table(content, about, folder / name)
         show(content, console)
-    console.print(about, soft_wrap=True)
+    console.print(about)
 
     written = []
     for name in _FIGURES:
@@ -39,4 +39,4 @@ def report(folder: Path, console: Console) -> None:
                 written.append(path.name)
             else:
                 path.unlink(missing_ok=True)  # it would show an earlier command's runs
-    console.print(f"\nIn {folder}: {', '.join([CURVES, *written, 'ratios.*', 'accuracy.*'])}", soft_wrap=True)
+    console.print(f"\nIn {folder}: {', '.join([CURVES, *written, 'ratios.*', 'accuracy.*'])}")

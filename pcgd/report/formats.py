@@ -37,7 +37,7 @@ def show(table: Table, console: Console) -> None:
         grid.add_row(*map(Text, row))
     console.print(f"\n{table.title}", style="bold")
     console.print(grid)
-    console.print(table.legend, style="dim", soft_wrap=True)
+    console.print(table.legend, style="dim")
 
 
 def write_table(table: Table, caption: str, stem: Path) -> None:

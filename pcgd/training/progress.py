@@ -69,7 +69,7 @@ class Progress:
             self._bar.stop()
 
     def say(self, line: str) -> None:
-        self._console.print(line, soft_wrap=True)
+        self._console.print(line)
         self._last_line = monotonic()
 
     def steps_within(self, seconds: float, runs: int) -> int:
