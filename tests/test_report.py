@@ -115,9 +115,10 @@ def test_names_stay_text(tmp_path, console):
     assert name in [text.get_text() for text in figure.axes[0].get_legend().texts]
 
 
-def test_curves_that_went_through_a_spreadsheet_give_the_same_ratios(tmp_path):
+@pytest.mark.parametrize("separator", ",;\t")
+def test_curves_that_went_through_a_spreadsheet_give_the_same_ratios(tmp_path, separator):
     text = frame().iloc[::-1].to_csv(index=False, quoting=csv.QUOTE_ALL, lineterminator="\r\n") + ",,,\r\n\r\n"
-    (tmp_path / "curves.csv").write_bytes(text.encode("utf-8-sig"))
+    (tmp_path / "curves.csv").write_bytes(text.replace(",", separator).encode("utf-8-sig"))
     saved, clean = Comparison.of(read_curves(tmp_path / "curves.csv"), list(CURVES)), Comparison.of(frame())
     assert ratio_table(saved, PROVENANCE) == ratio_table(clean, PROVENANCE)
 
@@ -125,8 +126,9 @@ def test_curves_that_went_through_a_spreadsheet_give_the_same_ratios(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "not a comma-separated UTF-8 file"),
-        ("method;seed;iteration;accuracy\nsgd;0;0;9,5", "comma-separated"),
+        ("", "cannot be read as CSV"),
+        ("method;seed;iteration;accuracy\nsgd;0;0;9,5", "line 2: accuracy is '9,5'"),
+        ("My results\nmethod,seed,iteration,accuracy", "must start with the columns"),
         ("method,seed,iteration,accuracy\n", "has no rows"),
         ("method,seed,iteration,accuracy\n\nsgd,0,0,9%", "line 3: accuracy is '9%'"),
         ("method,seed,iteration,accuracy\nsgd,0,1.5,9", "line 2: iteration is '1.5'"),

@@ -72,7 +72,7 @@ def _latex(table: Table, caption: str) -> str:
         r"% Needs \usepackage{booktabs}",
         r"\begin{table}",
         r"\centering",
-        r"\small",
+        r"\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{f'{table.title}. {table.legend} {caption}'.translate(_LATEX)}}}",
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         r"\toprule",

@@ -1,5 +1,6 @@
 """`curves.csv` and `provenance.json`: all that figures and tables are drawn from."""
 
+import csv
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -48,13 +49,22 @@ def read_provenance(folder: Path) -> Provenance:
 def read_curves(path: Path) -> pd.DataFrame:
     """Method, seed, iteration and accuracy, in the file's order. A diverged run's last accuracy is NaN."""
     try:
-        text = pd.read_csv(path, dtype=str, keep_default_na=False, skip_blank_lines=False, encoding="utf-8-sig")
-    except ValueError as error:
-        raise UserError(f"{path} is not a comma-separated UTF-8 file: {error}") from None
+        text = pd.read_csv(
+            path,
+            sep=None,
+            engine="python",
+            index_col=False,
+            dtype=str,
+            keep_default_na=False,
+            skip_blank_lines=False,
+            encoding="utf-8-sig",
+        )
+    except (ValueError, csv.Error) as error:
+        raise UserError(f"{path} cannot be read as CSV in UTF-8: {error}") from None
     text = text.rename(columns=lambda name: name.strip().lower()).fillna("").apply(lambda column: column.str.strip())
     wanted = [*_KEY, "accuracy"]
     if any(list(text.columns).count(name) != 1 for name in wanted):
-        raise UserError(f"{path} must start with the comma-separated columns {', '.join(wanted)}, each named once")
+        raise UserError(f"{path} must start with the columns {', '.join(wanted)}, each named once")
     text = text.loc[(text != "").any(axis=1), wanted]
     if text.empty:
         raise UserError(f"{path} has no rows")
