@@ -113,7 +113,7 @@ def _slope(axes: Axes, comparison: Comparison, styles: _Styles) -> None:
     end = 0
     for iterations, best in medians.values():
         middle = np.median(best, axis=0)
-        steep = int(np.searchsorted(middle, middle[0] + 0.95 * (middle[-1] - middle[0])))
+        steep = int(np.searchsorted(middle, middle[0] + 0.9 * (middle[-1] - middle[0])))
         end = max(end, iterations[min(max(steep, 4), len(iterations) - 1)])
     for method, (iterations, best) in medians.items():
         shown = iterations[iterations <= end]
