@@ -1,0 +1,124 @@
+name: cifar10
+methods:
+- sgd
+- nag
+- pcgd
+- nag_pcgd
+method:
+  sgd:
+    label: SGD
+  nag:
+    label: NAG
+    nesterov: true
+  pcgd:
+    label: PCGD
+    predict: true
+  nag_pcgd:
+    label: NAG-PCGD
+    nesterov: true
+    predict: true
+solver:
+  lr: 0.001
+  momentum: 0.9
+  weight_decay: 0.004
+  batch_size: 100
+  max_iter: 195000
+  test_interval: 250
+drops:
+- 60000
+- 125000
+pcgd:
+  predict_every: 150
+  snapshot_every: 15
+  degree: 1
+  lookahead:
+  - 5
+  - 10
+  growth: 4
+  skip_last: 2
+seeds: null
+scale: 0.05
+device: auto
+engine: auto
+precision: null
+figures:
+- figure2
+reference:
+  dataset: CIFAR-10
+  source: paper
+  accuracy: 81.7
+out: results/published/cifar10
+cache: ~/.cache/pcgd
+net:
+  name: quick
+  layers:
+  - name: conv1
+    type: conv
+    outputs: 32
+    kernel: 5
+    pad: 2
+    std: 0.0001
+    lr_mult:
+    - 1
+    - 2
+  - name: pool1
+    type: max_pool
+    kernel: 3
+    stride: 2
+  - name: relu1
+    type: relu
+  - name: conv2
+    type: conv
+    outputs: 32
+    kernel: 5
+    pad: 2
+    std: 0.01
+    lr_mult:
+    - 1
+    - 2
+  - name: relu2
+    type: relu
+  - name: pool2
+    type: average_pool
+    kernel: 3
+    stride: 2
+  - name: conv3
+    type: conv
+    outputs: 64
+    kernel: 5
+    pad: 2
+    std: 0.01
+    lr_mult:
+    - 1
+    - 2
+  - name: relu3
+    type: relu
+  - name: pool3
+    type: average_pool
+    kernel: 3
+    stride: 2
+  - name: ip1
+    type: inner_product
+    outputs: 64
+    std: 0.1
+    lr_mult:
+    - 1
+    - 2
+  - name: ip2
+    type: inner_product
+    std: 0.1
+    lr_mult:
+    - 1
+    - 2
+dataset:
+  name: CIFAR-10
+  source: cifar10
+  path: data/cifar10-png
+  note: lossless PNG copy
+  reshuffle: false
+schedule:
+  policy: multistep
+  gamma: 0.1
+  stepvalue:
+  - 60000
+  - 125000
