@@ -32,6 +32,7 @@ _STYLE: Any = {
 }
 _WIDTH, _PANELS_HEIGHT, _CAPTION_LINE_HEIGHT = 11, 4.3, 0.16  # inches
 _HIGHEST_RATIO = 200
+_SHOWN_FROM = 0.78  # of the gain in accuracy: the first leap from chance would flatten every later difference
 
 
 def draw(name: str, comparison: Comparison, provenance: Provenance, caption: str) -> Figure:
@@ -101,8 +102,7 @@ def _best_accuracy(axes: Axes, comparison: Comparison, styles: _Styles) -> None:
         iterations, best = comparison.best_by_seed(method)
         _band(axes, iterations, best, style)
         finals.append(np.median(best[:, -1]))
-    # The first leap from chance would flatten every difference that follows it.
-    top, floor = _accuracy_at(comparison, 1), min(_accuracy_at(comparison, 0.78), min(finals) - 2)
+    top, floor = _accuracy_at(comparison, 1), min(_accuracy_at(comparison, _SHOWN_FROM), min(finals) - 2)
     axes.set(title="Best test accuracy so far", ylabel="Accuracy (%)", ylim=(floor, top + 0.04 * (top - floor)))
     _iteration_axis(axes)
 
@@ -129,7 +129,7 @@ def _ratio(axes: Axes, comparison: Comparison, styles: _Styles, baseline: str) -
     curves = list(comparison.curves[comparison.baseline].values())
     top = min(curve.best[-1] for curve in [curve for curve in curves if not curve.diverged] or curves)
     start = curves[0].best[0]
-    levels = np.linspace(start + 0.6 * (top - start), top, 200)
+    levels = np.linspace(start + _SHOWN_FROM * (top - start), top, 200)
     highest = 100.0
     for method, style in styles.items():
         if seeds := comparison.paired_seeds(method):
