@@ -24,6 +24,11 @@ def require(holds: bool, key: str, value: object, rule: str) -> None:
         raise InvalidValue(key, value, rule)
 
 
+def first_line(error: BaseException) -> str:
+    """Libraries put the cause first, and their own details below it."""
+    return str(error).strip().partition("\n")[0]
+
+
 def suggest(typed: object, choices: Collection[str]) -> str:
     close = get_close_matches(str(typed), choices, n=1)
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(choices)}"

@@ -10,6 +10,7 @@ from pcgd.engines.backend import Backend
 from pcgd.engines.base import Workload
 from pcgd.engines.graphs import replayed
 from pcgd.engines.plain import PlainEngine
+from pcgd.errors import first_line
 
 TOLERANCES = {"float32": 5e-3, "float16": 5e-2, "bfloat16": 2.5e-1}  # relative L2, for each tensor
 _RUNS = 2  # a second run shows a wrong stride between runs
@@ -20,7 +21,7 @@ def disagreement(backend: Backend, workload: Workload) -> str | None:
     try:
         errors = relative_errors(backend, workload)
     except Exception as failure:  # a missing compiler, a driver too old, too little memory: Triton has no one type
-        return f"the fused engine failed to start ({type(failure).__name__}: {str(failure).strip().partition('\n')[0]})"
+        return f"the fused engine failed to start ({type(failure).__name__}: {first_line(failure)})"
     limit = TOLERANCES[backend.precision]
     for name, error in errors.items():
         if not error <= limit:
@@ -38,13 +39,15 @@ def relative_errors(backend: Backend, workload: Workload) -> dict[str, float]:
             view.normal_(0, 0.003, generator=generator)
     weights = weights.to(workload.device)
     picks = torch.randint(len(train.labels), (_RUNS, workload.batch_size), generator=generator).to(workload.device)
-    results = []
-    for engine in backend.start(workload, weights), PlainEngine(replace(workload, dtype=torch.float32), weights):
-        backward = replayed(partial(engine.backward, picks), workload.device)
+    judged, reference = backend.start(workload, weights), PlainEngine(replace(workload, dtype=torch.float32), weights)
+    backward = replayed(partial(judged.backward, picks), workload.device)
+    backward()
+    if workload.device.type == "cuda":  # training runs on the graph, so judge that
+        judged.gradients.zero_()
         backward()
-        if workload.device.type == "cuda":  # training runs on the graph, so judge that
-            engine.gradients.zero_()
-            backward()
+    reference.backward(picks)
+    results = []
+    for engine in judged, reference:
         outputs = {"the logits": engine.logits(train.pixels[picks[0]]), "the loss": engine.losses[:, None]}
         results.append(outputs | {f"the gradient of {n}": view for n, view in layout.views(engine.gradients).items()})
     found, expected = results

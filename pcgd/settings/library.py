@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from pcgd.errors import UserError, require_choice, suggest
+from pcgd.errors import UserError, first_line, require_choice, suggest
 
 GROUPS = ("experiment", "dataset", "net", "schedule")
 _PACKAGE = Path(__file__).parent.parent
@@ -37,10 +37,10 @@ def load(name: str, overrides: Mapping[str, Any] = {}) -> dict[str, Any]:
             _assign(config, key, overrides[key])
         return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     except OmegaConfBaseException as error:
-        raise UserError(f"Invalid {error.full_key}: {str(error).splitlines()[0]}") from None
+        raise UserError(f"Invalid {error.full_key}: {first_line(error)}") from None
     except HydraException as error:
-        cause = f": {str(error.__cause__).splitlines()[0]}" if error.__cause__ else ""
-        raise UserError(str(error).splitlines()[0] + cause) from None
+        cause = f": {first_line(error.__cause__)}" if error.__cause__ else ""
+        raise UserError(first_line(error) + cause) from None
     except YAMLError as error:
         raise UserError(str(error)) from None
 
@@ -61,7 +61,7 @@ def _assign(config: DictConfig, key: str, value: Any) -> None:
             path[2] = str(names.index(path[2]))
         OmegaConf.update(config, ".".join(path), value, force_add=True)
     except (OmegaConfBaseException, TypeError, ValueError, AttributeError, AssertionError) as error:
-        raise UserError(f"Cannot set {key}: {str(error).partition('\n')[0]}") from None
+        raise UserError(f"Cannot set {key}: {first_line(error)}") from None
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from pcgd.errors import UserError, require, require_choice
+from pcgd.errors import UserError, first_line, require, require_choice
 from pcgd.settings.library import GROUPS, choices
 
 MAX_POINTS = 1000
@@ -47,7 +47,7 @@ def _alternatives(argument: str, multirun: bool) -> list[Assignment]:
         texts = itertools.islice(override.sweep_string_iterator(), MAX_POINTS + 1) if swept else [text]
         values = {own: parse(f"{key}={own}").value() for own in texts}
     except HydraException as error:
-        raise UserError(f"Cannot read {argument!r}: {str(error).partition('\n')[0]}") from None
+        raise UserError(f"Cannot read {argument!r}: {first_line(error)}") from None
     require(bool(values), key, text, "is an empty sweep")
     require(not (swept and key == "methods"), key, text, f"write a list, as in 'methods=[{text}]'")
     require(multirun or not swept, key, text, "add -m to sweep over values, or write a list as [a,b]")

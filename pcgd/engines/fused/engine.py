@@ -40,6 +40,5 @@ class FusedEngine(Engine):
         picks = torch.arange(round_up(count, images), device=pixels.device).clamp_(max=count - 1)
         pixels = pixels.contiguous()
         self._matrices.refresh()
-        return torch.cat([self._testing[images].forward(pixels, own).clone() for own in picks.split(images)], 1)[
-            :, :count
-        ]
+        pieces = [self._testing[images].forward(pixels, own).clone() for own in picks.split(images)]
+        return torch.cat(pieces, 1)[:, :count]
