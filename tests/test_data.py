@@ -18,7 +18,7 @@ from torchvision.datasets import CIFAR10, SVHN
 from pcgd.data.loading import load
 from pcgd.data.order import BatchOrder
 from pcgd.errors import UserError
-from pcgd.settings.schema import DataSource
+from pcgd.settings.dataset import DataSource
 
 PIXELS = np.random.default_rng(0).integers(256, size=(12, 32, 32, 3), dtype=np.uint8)
 LABELS = np.arange(12) % 10

@@ -19,7 +19,7 @@ from pcgd.data.loading import load
 from pcgd.engines.agreement import TOLERANCES, disagreement, relative_errors
 from pcgd.engines.backend import Backend
 from pcgd.engines.fused.engine import FusedEngine
-from pcgd.settings.schema import DataSource
+from pcgd.settings.dataset import DataSource
 from tests.support import FUSED_DEVICE, LOUD_NET, ROOT, SMALL_NET, TINY, make_runs, noise, start, train
 from tests.test_data import PIXELS, write_folders
 

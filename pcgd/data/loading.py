@@ -22,8 +22,8 @@ from pcgd.data.images import Decoded, Images, Split
 from pcgd.data.official import OFFICIAL, Official
 from pcgd.data.sources import Source
 from pcgd.errors import InvalidValue, require
+from pcgd.settings.dataset import DataSource
 from pcgd.settings.layers import Shape
-from pcgd.settings.schema import DataSource
 from pcgd.store.files import replacing, typed_path
 
 _CACHE_FORMAT = 1  # raise it when decoding changes; the cache is then rebuilt from the files

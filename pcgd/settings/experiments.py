@@ -8,10 +8,11 @@ from omegaconf import OmegaConf
 from pcgd.errors import UserError
 from pcgd.optim.forecast import Forecast
 from pcgd.settings import library
+from pcgd.settings.dataset import DataSource
 from pcgd.settings.layers import Net
 from pcgd.settings.overrides import Assignment, sweep_points
 from pcgd.settings.schedules import SCHEDULES, Schedule, shorten
-from pcgd.settings.schema import DataSource, Experiment, Method, MethodKind, Options, Reference, Solver
+from pcgd.settings.schema import Experiment, Method, MethodKind, Options, Reference, Solver
 from pcgd.settings.typed import require_known, section, tagged, typed
 
 _SECTIONS = ("net", "dataset", "schedule", "solver", "pcgd", "method", "reference")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from pcgd.errors import require, require_choice
 from pcgd.optim.forecast import Forecast
+from pcgd.settings.dataset import DataSource
 from pcgd.settings.layers import Net
 from pcgd.settings.schedules import Schedule
 
@@ -50,20 +51,6 @@ class Method:
     @property
     def predictions(self) -> int | None:
         return self.forecast.predictions(self.solver.max_iter) if self.forecast else None
-
-
-@dataclass(frozen=True)
-class DataSource:
-    name: str
-    source: str
-    path: str | None = None
-    note: str | None = None
-    reshuffle: bool = False
-
-    def __post_init__(self) -> None:
-        require_choice("source", self.source, ("svhn", "cifar10", "digits", "folders"))
-        needed = self.source == "folders"
-        require(self.path != "" and (self.path is not None or not needed), "path", self.path, "must name the data")
 
 
 @dataclass(frozen=True)
