@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from pcgd.engines.backend import Backend
-from pcgd.engines.base import SMALLEST_TEST_PASS, Workload
+from pcgd.engines.base import ARITHMETIC, SMALLEST_TEST_PASS, Workload
 from pcgd.settings.schema import Method
-from pcgd.store.runs import ARITHMETIC, RunFolder, run_hash
+from pcgd.store.runs import RunFolder, run_hash
 
 _MAX_GROUP_RUNS = 64
 _MAX_GROUP_PIXELS = _MAX_GROUP_RUNS * SMALLEST_TEST_PASS * 32 * 32  # in one pass of training or testing
@@ -31,7 +31,7 @@ class Run:
         """What the runs of a group have in common."""
         solver = self.method.solver
         return {
-            "arithmetic": ARITHMETIC,
+            "arithmetic": ARITHMETIC[self.backend.engine],
             "data": self.workload.images.fingerprint,
             "layers": [asdict(layer) for layer in self.workload.layout.net.layers],
             "backend": asdict(self.backend),

@@ -17,7 +17,7 @@ from pcgd.plan import Run
 from pcgd.settings.schema import Experiment, Method
 from pcgd.store.files import typed_path
 
-_DEFAULT_SEEDS = {"fused": 10, "torch": 1}
+_FUSED_SEEDS = 10
 
 
 def out_folder(experiment: Experiment) -> Path:
@@ -25,7 +25,7 @@ def out_folder(experiment: Experiment) -> Path:
 
 
 class Planner:
-    """Loads each dataset, and checks each fused workload, once for all the points of a sweep."""
+    """Loads each dataset, and checks each engine on each workload, once for all the points of a sweep."""
 
     def __init__(self, console: Console) -> None:
         self._say = console.print
@@ -44,11 +44,11 @@ class Planner:
             return Workload(layout, images, method.solver.batch_size, backend.dtype)
 
         for method in experiment.methods.values():
-            if backend.engine == "fused" and (objection := self._objection(backend, workload(method))):
-                if options.engine == "fused":
-                    raise InvalidValue("engine", "fused", objection)
+            if backend.engine != "torch" and (objection := self._objection(backend, workload(method))):
+                if options.engine != "auto":
+                    raise InvalidValue("engine", options.engine, objection)
                 backend, reason = backend.plain(options.precision), objection
-        seeds = options.seeds or _DEFAULT_SEEDS[backend.engine]
+        seeds = options.seeds or (_FUSED_SEEDS if backend.engine == "fused" else 1)
 
         counts = f"{len(images.train.labels):,} training and {len(images.test.labels):,} test images"
         self._say(f"Data: {experiment.dataset.name}, {images.origin}, {counts}")
@@ -59,9 +59,7 @@ class Planner:
         for name, method in experiment.methods.items():
             self._say(f"  {name}: {_describe(method)}")
             label, out = f"{name} {point}".strip(), out_folder(experiment)
-            first = Run(
-                label, method, 0, experiment.dataset.reshuffle, workload(method), backend, out_folder(experiment)
-            )
+            first = Run(label, method, 0, experiment.dataset.reshuffle, workload(method), backend, out)
             plan[name] = [replace(first, seed=seed) for seed in range(seeds)]
         return plan
 
@@ -75,7 +73,8 @@ class Planner:
     def _objection(self, backend: Backend, workload: Workload) -> str | None:
         key = (backend, workload.images.fingerprint, repr(workload.layout.net), workload.batch_size)
         if key not in self._objections:
-            self._say("Compiling the fused kernels and checking them against the plain engine")
+            if backend.device == "cuda":
+                self._say(f"Compiling the {backend.engine} engine's kernels and checking them against the plain engine")
             self._objections[key] = disagreement(backend, workload)
         return self._objections[key]
 

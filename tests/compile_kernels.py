@@ -1,18 +1,22 @@
 """Compiles every kernel that a net launches, for a card that need not be here, and prints what each uses.
 
-Usage: python -m tests.compile_kernels CAPABILITY NET:PRECISION.... It has a process of its own because
-Triton's interpreter, once on, cannot be turned off.
+Usage: python -m tests.compile_kernels CAPABILITY NET:PRECISION[:all].... `all` adds the tiles that tuning would try.
+It has a process of its own because Triton's interpreter, once on, cannot be turned off.
 """
 
 import json
 import re
+import subprocess
 import sys
+import tempfile
+import time
 
-import torch
+import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime import JITFunction, driver
 
 from pcgd.engines.backend import Backend
+from pcgd.engines.fused.tuning import Tuned
 from tests.support import make_runs, noise, start
 
 
@@ -25,35 +29,50 @@ class AbsentCard:
 
 def main(capability, *cases):
     driver.set_active(AbsentCard(int(capability)))
-    launch, compiled = JITFunction.run, {}
+    run, compiled, usual = JITFunction.run, {}, set()
 
     def compile_only(self, *args, grid, warmup, **kwargs):
-        kernel = launch(self, *args, grid=grid, warmup=True, **kwargs)
-        compiled[kernel.hash] = kernel, precision
+        began = time.perf_counter()
+        kernel = run(self, *args, grid=grid, warmup=True, **kwargs)
+        compiled.setdefault(kernel.hash, (kernel, precision, kwargs, time.perf_counter() - began))
+        if not trying:
+            usual.add(kernel.hash)
 
-    JITFunction.run = compile_only
+    def launch_each(self, launch):
+        for index, tile in enumerate(self._tiles[: None if every_tile else 1]):
+            trying[:] = [tile] * index
+            launch(tile)
+        trying.clear()
+
+    JITFunction.run, Tuned.__call__, trying = compile_only, launch_each, []
     for case in cases:
-        net, precision = case.split(":")
+        net, precision, *every_tile = case.split(":")
         images, backend, counts = noise((3, 32, 32), count=112), Backend("cpu", "fused", precision), []
         for seeds in (0,), (0, 1, 2):
-            engine = start(make_runs(f"net={net}", "methods=[sgd]", images=images, backend=backend, seeds=seeds)).engine
-            engine.backward(torch.zeros(len(seeds), 100, dtype=torch.int64))
-            engine.logits(images.test.pixels)
+            group = start(make_runs("experiment=caffe", f"net={net}", images=images, backend=backend, seeds=seeds))
+            group.advance(1)
+            group.engine.logits(images.test.pixels)
             counts.append(len(compiled))
         assert counts[0] == counts[1], "a group of another size would run other kernels"
-    facts = [
-        {
-            "name": kernel.name,
-            "shared": kernel.metadata.shared,
-            "precision": precision,
-            "tensor_cores": bool(re.search(r"mma\.sync|wgmma\.mma_async", kernel.asm["ptx"])),
-            "copy_bytes": sorted(
-                {int(n, 0) for n in re.findall(r"cp\.async\.c[ag]\S* .*\], (\w+)", kernel.asm["ptx"])}
-            ),
-        }
-        for kernel, precision in compiled.values()
-    ]
-    print(json.dumps(facts))
+    print(json.dumps([facts(*entry) | {"usual": key in usual} for key, entry in compiled.items()]))
+
+
+def facts(kernel, precision, tile, seconds):
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(kernel.asm["cubin"])
+        file.flush()
+        usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True)
+    return {
+        "name": kernel.name,
+        "precision": precision,
+        "tile": list(tile.values()),
+        "seconds": round(seconds, 1),
+        "shared": kernel.metadata.shared,
+        "registers": int(re.search(r"REG:(\d+)", usage)[1]),
+        "spilled": int(re.search(r"STACK:(\d+)", usage)[1]),
+        "tensor_cores": bool(re.search(r"mma\.sync|wgmma\.mma_async", kernel.asm["ptx"])),
+        "copy_bytes": sorted({int(n, 0) for n in re.findall(r"cp\.async\.c[ag]\S* .*\], (\w+)", kernel.asm["ptx"])}),
+    }
 
 
 if __name__ == "__main__":

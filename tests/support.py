@@ -34,8 +34,8 @@ SMALL_NET = (
     "net.layers=[{name:conv1,type:conv,outputs:4,kernel:3,pad:1,std:0.01},{name:relu1,type:relu},"
     "{name:pool1,type:max_pool,kernel:3,stride:2},{name:ip1,type:inner_product,std:0.01}]"
 )
-# Its activations pass float16's 65,504 at once, yet it trains in float32.
-LOUD_NET = [SMALL_NET, "net.layers.0.std=1000", "net.layers.3.std=1e-7", "solver.lr=1e-14"]
+# Its weights pass float16's 65,504 at once, yet it trains in float32.
+LOUD_NET = [SMALL_NET, "net.layers.0.std=1e5", "net.layers.3.std=1e-9", "solver.lr=1e-18"]
 
 
 def noise(shape=(3, 8, 8), classes=10, count=40):

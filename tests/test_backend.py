@@ -33,9 +33,7 @@ def test_auto_picks_the_fused_engine_where_it_applies(choose_on, net):
 @pytest.mark.parametrize(
     ("overrides", "machine", "device", "reason"),
     [
-        ([], {"card": None}, "cpu", "needs an NVIDIA GPU"),
         ([], {"card": None, "system": "darwin"}, "mps", "needs an NVIDIA GPU"),
-        (["device=cpu"], {}, "cpu", "needs an NVIDIA GPU"),
         ([], {"card": (7, 5)}, "cuda", "this card is sm_75"),
         ([], {"system": "win32"}, "cuda", "needs Linux"),
         ([], {"triton": False}, "cuda", "needs Triton"),
@@ -50,6 +48,25 @@ def test_elsewhere_auto_says_why_not_and_fused_is_refused(choose_on, overrides, 
     assert reason in why
     with pytest.raises(UserError, match=f"Invalid engine.*{reason}"):
         choose_on(*overrides, "engine=fused", **machine)
+
+
+def test_a_cpu_gets_the_fourier_engine(choose_on):
+    assert choose_on(card=None)[0] == choose_on("device=cpu")[0] == Backend("cpu", "fourier", "float32")
+    assert choose_on("engine=torch", card=None)[0] == Backend("cpu", "torch", "float32")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "reason"),
+    [
+        (["engine=fused", "device=cpu"], "needs an NVIDIA GPU"),
+        (["engine=compiled", "device=cpu"], "needs a CUDA device"),
+        (["engine=fourier"], "on a CPU"),
+        (["engine=fourier", "device=cpu", "precision=bfloat16"], "for float32"),
+    ],
+)
+def test_an_engine_is_refused_where_it_cannot_run(choose_on, overrides, reason):
+    with pytest.raises(UserError, match=f"Invalid engine.*{reason}"):
+        choose_on(*overrides)
 
 
 def test_a_given_precision_is_kept(choose_on):

@@ -18,7 +18,9 @@ from pcgd.cli import main
 from pcgd.data.loading import load
 from pcgd.engines.agreement import TOLERANCES, disagreement, relative_errors
 from pcgd.engines.backend import Backend
+from pcgd.engines.fused import tuning
 from pcgd.engines.fused.engine import FusedEngine
+from pcgd.engines.streams import Lanes
 from pcgd.settings.dataset import DataSource
 from tests.support import FUSED_DEVICE, LOUD_NET, ROOT, SMALL_NET, TINY, make_runs, noise, start, train
 from tests.test_data import PIXELS, write_folders
@@ -61,6 +63,7 @@ def quicker_interpreter(monkeypatch):
     monkeypatch.setattr(builder, "options", replace(builder.options, sanitize_overflow=False))
     monkeypatch.setattr("pcgd.engines.fused.matrices._BLOCK", 2**16)
     monkeypatch.setattr("pcgd.engines.fused.conv_stage._FOLD_BLOCK", 2**13)
+    monkeypatch.setattr("pcgd.training.fused_update._BLOCK", 2**15)
 
 
 @pytest.fixture
@@ -112,12 +115,59 @@ WIDE_KERNEL_NET = layers(
         pytest.param(ODD_NET, (3, 11, 13), 37, 5, id="odd"),
         pytest.param(WIDE_KERNEL_NET, (5, 5, 6), 2, 1, id="one image"),
         pytest.param(SMALL_NET, (1, 6, 6), 100, 131, id="several slices"),
+        pytest.param(SMALL_NET, (1, 9, 66), 3, 2, id="several strips"),
+        pytest.param(SMALL_NET.replace("max_", "average_"), (1, 11, 35), 3, 2, id="averaged strips"),
     ],
 )
 def test_float32_kernels_match_the_plain_engine(net, shape, classes, batch):
     run = make_runs(net, f"solver.batch_size={batch}", images=noise(shape, classes), backend=fused("float32"))[0]
     errors = relative_errors(run.backend, run.workload)
     assert max(errors.values()) < (TOLERANCES["float32"] if ON_GPU else 1e-4), errors
+
+
+def gradients(run):
+    engine = start([run]).engine
+    engine.backward(run.workload.images.train, torch.arange(run.workload.batch_size, device=FUSED_DEVICE)[None])
+    return engine.gradients
+
+
+TWO_STAGES = layers(
+    "conv,outputs:4,kernel:3,pad:1,std:0.01",
+    "relu",
+    "average_pool,kernel:3,stride:2",
+    "conv,outputs:20,kernel:3,pad:1,std:0.1",
+    "max_pool,kernel:3,stride:2",
+    "inner_product,std:0.1",
+)
+
+
+def test_of_equal_values_the_first_wins_as_in_caffe():
+    images = noise((1, 16, 16))
+    images.mean.zero_()
+    images.train.pixels[:, 1:-1, 1:-1] = 200  # flat, with a rim that makes each winner's place matter
+    (run,) = make_runs(TWO_STAGES, "methods=[sgd]", "solver.batch_size=2", images=images, backend=fused("float32"))
+    found, expected = gradients(run), gradients(run.in_float32())
+    assert (found - expected).norm() < 1e-4 * expected.norm()
+
+
+@pytest.mark.parametrize("choice", [1, 2])
+def test_every_tile_that_tuning_tries_is_right(monkeypatch, choice):
+    (run,) = make_runs(
+        TWO_STAGES, "methods=[sgd]", "solver.batch_size=5", images=noise((3, 22, 18)), backend=fused("float16")
+    )
+    monkeypatch.setattr(tuning.Tuned, "__call__", lambda self, launch: launch(self._tiles[0]))
+    expected = gradients(run)
+    monkeypatch.setattr(tuning.Tuned, "__call__", lambda self, launch: launch(self._tiles[choice]))
+    assert (gradients(run) - expected).norm() < 1e-3 * expected.norm()
+
+
+def test_work_on_other_streams_may_be_as_late_as_the_join(monkeypatch):
+    (run,) = make_runs(TWO_STAGES, "methods=[sgd]", "solver.batch_size=2", backend=fused("float16"))
+    expected, late = gradients(run), []
+    monkeypatch.setattr(Lanes, "aside", lambda self, work: late.append(work))
+    monkeypatch.setattr(Lanes, "join", lambda self: [late.pop()() for _ in range(len(late))])
+    assert torch.equal(gradients(run), expected)
+    assert not late
 
 
 @pytest.mark.parametrize("net", ["quick", "full"])
@@ -164,7 +214,7 @@ def test_tiny_gradients_do_not_vanish_in_float16():
     groups = start([run]), start([run.in_float32()])
     for group in groups:
         run.workload.layout.views(group.state[0])["ip1.bias"][:, 0] = 12  # so sure that p - 1 is about 1e-5
-        group.engine.backward(torch.arange(10, device=FUSED_DEVICE)[None])
+        group.engine.backward(run.workload.images.train, torch.arange(10, device=FUSED_DEVICE)[None])
     found, expected = (run.workload.layout.views(group.engine.gradients)["conv1.weight"] for group in groups)
     assert (found - expected).norm() < 0.05 * expected.norm()
 
@@ -198,7 +248,7 @@ def test_the_command_trains_on_the_fused_engine(tmp_path):
 )
 def test_kernels_that_disagree_are_never_trained_on(tmp_path, monkeypatch, capsys, fault, told):
     backward = FusedEngine.backward
-    monkeypatch.setattr(FusedEngine, "backward", lambda self, picks: (backward(self, picks), fault(self)))
+    monkeypatch.setattr(FusedEngine, "backward", lambda self, *batch: (backward(self, *batch), fault(self)))
     with pytest.raises(SystemExit, match=told):
         command(tmp_path, "engine=fused")
     assert not list(tmp_path.rglob("run.json"))
@@ -212,10 +262,10 @@ def test_kernels_that_disagree_are_never_trained_on(tmp_path, monkeypatch, capsy
 @pytest.mark.parametrize(
     ("capability", "kilobytes", "cases"),
     [
-        (80, 163, "quick:float16 full:float16"),
-        (86, 99, "quick:float16 full:float16 full:float32"),
-        (89, 99, "quick:float16 full:bfloat16"),
-        (90, 227, "quick:float16 full:float16"),
+        (80, 163, "full:float16"),
+        (86, 99, "full:float32"),
+        (89, 99, "full:bfloat16"),
+        (90, 227, "full:float16:all"),
     ],
 )
 def test_kernels_compile_within_each_cards_shared_memory(capability, kilobytes, cases):
@@ -223,8 +273,8 @@ def test_kernels_compile_within_each_cards_shared_memory(capability, kilobytes, 
     environment = os.environ | {"TRITON_INTERPRET": "0"}
     output = subprocess.run(compiling, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True).stdout
     kernels = json.loads(output)
-    assert len({kernel["name"] for kernel in kernels}) == 12
+    assert len({kernel["name"] for kernel in kernels}) == 13
     for kernel in kernels:
         assert kernel["shared"] <= kilobytes * 1024, kernel
-        if kernel["name"] in ("convolve", "correlate") and kernel["precision"] != "float32":
+        if kernel["name"] in ("convolve_and_pool", "convolve", "correlate") and kernel["precision"] != "float32":
             assert (kernel["tensor_cores"], kernel["copy_bytes"]) == (True, [16]), kernel

@@ -18,14 +18,15 @@ _RUNS = 2  # a second run shows a wrong stride between runs
 
 def disagreement(backend: Backend, workload: Workload) -> str | None:
     """Why the backend's engine must not be trained on, if so."""
+    engine = f"the {backend.engine} engine"
     try:
         errors = relative_errors(backend, workload)
     except Exception as failure:  # a missing compiler, a driver too old, too little memory: Triton has no one type
-        return f"the fused engine failed to start ({type(failure).__name__}: {first_line(failure)})"
+        return f"{engine} failed to start ({type(failure).__name__}: {first_line(failure)})"
     limit = TOLERANCES[backend.precision]
     for name, error in errors.items():
         if not error <= limit:
-            return f"the fused engine disagrees with the plain one on {name}, by {error:.2g} (the limit is {limit:g})"
+            return f"{engine} disagrees with the plain one on {name}, by {error:.2g} (the limit is {limit:g})"
     return None
 
 
@@ -40,12 +41,12 @@ def relative_errors(backend: Backend, workload: Workload) -> dict[str, float]:
     weights = weights.to(workload.device)
     picks = torch.randint(len(train.labels), (_RUNS, workload.batch_size), generator=generator).to(workload.device)
     judged, reference = backend.start(workload, weights), PlainEngine(replace(workload, dtype=torch.float32), weights)
-    backward = replayed(partial(judged.backward, picks), workload.device)
+    backward = replayed(partial(judged.backward, train, picks), workload.device)
     backward()
     if workload.device.type == "cuda":  # training runs on the graph, so judge that
         judged.gradients.zero_()
         backward()
-    reference.backward(picks)
+    reference.backward(train, picks)
     results = []
     for engine in judged, reference:
         outputs = {"the logits": engine.logits(train.pixels[picks[0]]), "the loss": engine.losses[:, None]}

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from pcgd.engines.base import Engine, Workload
+from pcgd.engines.compiled import CompiledEngine
+from pcgd.engines.fourier.engine import FourierEngine
 from pcgd.engines.fused.stages import Unsupported, split_net
 from pcgd.engines.plain import PlainEngine
 from pcgd.engines.repeatable import cores
@@ -39,31 +41,32 @@ class Backend:
         return replace(self, engine="torch", precision=precision or "float32")
 
     def start(self, workload: Workload, weights: Tensor) -> Engine:
-        if self.engine == "torch":
-            return PlainEngine(workload, weights)
-        from pcgd.engines.fused.engine import FusedEngine  # imports Triton, which most systems lack
+        if self.engine == "fused":
+            from pcgd.engines.fused.engine import FusedEngine  # imports Triton, which most systems lack
 
-        return FusedEngine(workload, weights)
+            return FusedEngine(workload, weights)
+        return {"torch": PlainEngine, "compiled": CompiledEngine, "fourier": FourierEngine}[self.engine](
+            workload, weights
+        )
 
 
 def choose(options: Options, net: Net) -> tuple[Backend, str]:
     """The backend and the reason for its engine. It needs no data, so an impossible request fails early."""
-    fused = Backend(_device(options.device), "fused", options.precision or "float16")
-    plain = fused.plain(options.precision)
-    if options.engine == "torch":
-        return plain, "as asked"
-    obstacle = _obstacle(fused.device, net)
-    if options.engine == "fused":
-        if obstacle:
-            raise InvalidValue("engine", "fused", obstacle)
-        return fused, "as asked"
-    if obstacle:
-        return plain, obstacle
-    if fused.device != "cuda":
-        return plain, "Triton's interpreter is only for debugging"
-    if fused.precision == "float32":
-        return plain, "the fused engine gains nothing in float32"
-    return fused, "it covers this card and this net"
+    device = _device(options.device)
+
+    def backend(engine: str) -> Backend:
+        return Backend(device, engine, options.precision or ("float16" if engine == "fused" else "float32"))
+
+    if options.engine != "auto":
+        if obstacle := _obstacle(backend(options.engine), net):
+            raise InvalidValue("engine", options.engine, obstacle)
+        return backend(options.engine), "as asked"
+    fastest = backend("fourier" if device == "cpu" else "fused")
+    if obstacle := _obstacle(fastest, net):
+        return backend("torch"), obstacle
+    if fastest.engine == "fused" and fastest.precision == "float32":
+        return backend("torch"), "the fused engine gains nothing in float32"
+    return fastest, "the fastest for this device and net"
 
 
 def _device(asked: str) -> str:
@@ -74,7 +77,15 @@ def _device(asked: str) -> str:
     return asked
 
 
-def _obstacle(device: str, net: Net) -> str | None:
+def _obstacle(backend: Backend, net: Net) -> str | None:
+    if backend.engine == "fourier" and (backend.device, backend.precision) != ("cpu", "float32"):
+        return "the fourier engine is for float32 on a CPU"
+    if backend.engine == "compiled" and backend.device != "cuda":
+        return "the compiled engine needs a CUDA device"
+    return _fused_obstacle(backend.device, net) if backend.engine == "fused" else None
+
+
+def _fused_obstacle(device: str, net: Net) -> str | None:
     interpreted = device == "cpu" and os.environ.get("TRITON_INTERPRET") == "1"
     if not interpreted:
         if device != "cuda" or torch.version.hip:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pcgd.data.images import Images
+from pcgd.data.images import Images, Split
 from pcgd.nets.layout import Layout
 
+# Raise an engine's number when the same settings would give other numbers, so that old runs are not reused.
+ARITHMETIC = {"torch": 1, "compiled": 1, "fourier": 1, "fused": 2}
 SMALLEST_TEST_PASS = 128  # an engine may hold this many test images a run, however small the batch
 _TEST_IMAGES_AT_ONCE = 30_000
 
@@ -36,8 +38,8 @@ class Engine(ABC):
         self.losses = weights.new_zeros(len(weights))
 
     @abstractmethod
-    def backward(self, picks: Tensor) -> None:
-        """Fill `gradients` and `losses` from the training images that `picks` (run, batch) indexes.
+    def backward(self, source: Split, picks: Tensor) -> None:
+        """Fill `gradients` and `losses` from the images of `source` that `picks` (run, batch) indexes.
 
         It never waits for the device, so a CUDA graph can hold it. An overflow shows as a non-finite gradient.
         """

@@ -1,64 +1,85 @@
 """The plain engine: torch's own layers, on any device."""
 
 import itertools
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pcgd.data.images import Split
 from pcgd.engines.base import Engine, Workload
 from pcgd.engines.repeatable import across_cores
+from pcgd.engines.streams import Lanes
 
-_CPU_PIXELS = 25 * 32 * 32  # a piece of a batch whose activations stay in a core's cache
 _DEVICE_TEST_PIXELS = 2000 * 32 * 32
 _FLOAT16_LOSS_SCALE = 1024.0
+_LANES = 16
+type _Result = tuple[Tensor, tuple[Tensor, ...]]
 
 
 class PlainEngine(Engine):
-    """On a CPU each batch is cut into pieces, and the pieces of all runs are shared among the cores."""
+    """On a CPU each batch is cut into pieces, which the cores share. On a GPU the runs share CUDA streams."""
+
+    cpu_pixels = 25 * 32 * 32  # in a piece, so that its activations stay in a core's cache
 
     def __init__(self, workload: Workload, weights: Tensor) -> None:
         super().__init__(workload, weights)
-        self._modules = [self._module_over(row) for row in weights]
-        self._parameters = [list(module.parameters()) for module in self._modules]
         self._gradient_views = [list(workload.layout.views(row).values()) for row in self.gradients]
         self._loss_scale = _FLOAT16_LOSS_SCALE if workload.dtype == torch.float16 else 1.0
         area = workload.images.shape.height * workload.images.shape.width
-        self._test_piece = max(1, (_CPU_PIXELS if weights.is_cpu else _DEVICE_TEST_PIXELS) // area)
-        self._batch_pieces = -(-workload.batch_size // self._test_piece) if weights.is_cpu else 1
-        self._map = across_cores if weights.is_cpu else map
+        self._test_piece = max(1, (self.cpu_pixels if weights.is_cpu else _DEVICE_TEST_PIXELS) // area)
+        self._batch_pieces = -(-workload.batch_size // self._test_piece)
+        self._lanes = Lanes(weights.device, min(len(weights), _LANES))
+        self._modules = [self._module_over(row) for row in weights]
+        self._parameters = [list(module.parameters()) for module in self._modules]
 
-    def backward(self, picks: Tensor) -> None:
-        tasks = [(run, piece) for run, batch in enumerate(picks) for piece in batch.tensor_split(self._batch_pieces)]
+    def backward(self, source: Split, picks: Tensor) -> None:
         self.gradients.zero_()
         self.losses.zero_()
-        for (run, _), (loss, gradients) in zip(tasks, self._map(self._differentiate, tasks), strict=True):
-            self.losses[run].add_(loss)
-            torch._foreach_add_(self._gradient_views[run], gradients, alpha=1 / self._loss_scale)
+        if self.weights.is_cpu:
+            tasks = [(run, piece) for run, own in enumerate(picks) for piece in own.tensor_split(self._batch_pieces)]
+            for (run, _), result in zip(tasks, across_cores(partial(self._differentiate, source), tasks), strict=True):
+                self._add(run, result)
+        else:
+            for task in enumerate(picks):
+                self._lanes.aside(partial(self._differentiate_and_add, source, task))
+            self._lanes.join()
 
     def logits(self, pixels: Tensor) -> Tensor:
         tasks = itertools.product(range(len(self.weights)), pixels.split(self._test_piece))
-        return torch.cat(list(self._map(self._predict, tasks))).unflatten(0, (len(self.weights), -1))
+        scores = across_cores(self._predict, tasks) if self.weights.is_cpu else map(self._predict, tasks)
+        return torch.cat(list(scores)).unflatten(0, (len(self.weights), -1))
 
     def _module_over(self, row: Tensor) -> nn.Module:
         module = self.workload.layout.module(0)
         module.load_state_dict(self.workload.layout.views(row), assign=True)
         return module
 
-    def _differentiate(self, task: tuple[int, Tensor]) -> tuple[Tensor, tuple[Tensor, ...]]:
+    def _differentiate_and_add(self, source: Split, task: tuple[int, Tensor]) -> None:
+        self._add(task[0], self._differentiate(source, task))
+
+    def _add(self, run: int, result: _Result) -> None:
+        self.losses[run].add_(result[0])
+        torch._foreach_add_(self._gradient_views[run], result[1], alpha=1 / self._loss_scale)
+
+    def _differentiate(self, source: Split, task: tuple[int, Tensor]) -> _Result:
         run, picks = task
-        pixels, labels = (tensor.index_select(0, picks) for tensor in self.workload.images.train)
         with torch.enable_grad():
-            loss = F.cross_entropy(self._forward(run, pixels), labels, reduction="sum") / self.workload.batch_size
+            loss = self._loss(self._modules[run], source, picks)
             return loss.detach(), torch.autograd.grad(loss * self._loss_scale, self._parameters[run])
 
     @torch.no_grad()
     def _predict(self, task: tuple[int, Tensor]) -> Tensor:
-        return self._forward(*task)
+        return self._forward(self._modules[task[0]], task[1])
 
-    def _forward(self, run: int, pixels: Tensor) -> Tensor:
+    def _loss(self, module: nn.Module, source: Split, picks: Tensor) -> Tensor:
+        pixels, labels = (tensor.index_select(0, picks) for tensor in source)
+        return F.cross_entropy(self._forward(module, pixels), labels, reduction="sum") / self.workload.batch_size
+
+    def _forward(self, module: nn.Module, pixels: Tensor) -> Tensor:
         centred = (pixels - self.workload.images.mean).permute(0, 3, 1, 2)  # channels-last in memory
         if self.workload.dtype == torch.float32:
-            return self._modules[run](centred)
+            return module(centred)
         with torch.autocast(pixels.device.type, self.workload.dtype, cache_enabled=False):
-            return self._modules[run](centred).float()
+            return module(centred).float()

@@ -1,5 +1,7 @@
 """The torch settings under which a run repeats bit for bit, and the threads that keep a CPU busy under them."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -7,7 +9,11 @@ from functools import cache
 from typing import Any
 
 import joblib
+import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
+
+_MALLOC_MEGABYTES = {-1: 256, -2: 64, -3: 32}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
 
 
 @cache
@@ -32,7 +38,8 @@ def repeatable() -> Iterator[None]:
         torch.set_num_threads(1)
         for owner, name, value in wanted:
             setattr(owner, name, value)
-        yield
+        with threadpool_limits(1, "blas"):
+            yield
     finally:
         torch.set_num_threads(threads)
         for owner, name, value in before:
@@ -46,9 +53,18 @@ def across_cores[T, R](work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R
 
 @cache
 def _pool() -> ThreadPoolExecutor:
+    _keep_freed_memory()
     return ThreadPoolExecutor(cores(), initializer=_prepare_worker)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand a piece's buffers back to the system, and the next piece would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, megabytes in _MALLOC_MEGABYTES.items():
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def _prepare_worker() -> None:
     torch.set_num_threads(1)
+    np.seterr(all="ignore")  # a run that diverges is reported as such
     torch.set_flush_denormal(True)  # a confident net makes many, and some processors crawl on them

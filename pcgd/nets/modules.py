@@ -26,9 +26,9 @@ class MaxPool(nn.Module):
         for dim in (2, 3):
             lines = x.movedim(dim, 0)
             count = -((self.kernel - len(lines)) // self.stride) + 1
-            pooled = lines[:: self.stride][:count].clone()
-            for offset in range(1, self.kernel):
-                tap = lines[offset :: self.stride][:count]
+            pooled, *taps = (lines[offset :: self.stride][:count] for offset in range(self.kernel))
+            pooled = torch.maximum(pooled, taps.pop(0)) if taps and len(taps[0]) == count else pooled.clone()
+            for tap in taps:
                 torch.maximum(pooled[: len(tap)], tap, out=pooled[: len(tap)])
             x = pooled.movedim(0, dim)
         return x
@@ -43,11 +43,11 @@ class WithinChannelLRN(nn.Module):
     def __init__(self, size: int, alpha: float, beta: float) -> None:
         super().__init__()
         self.size, self.alpha, self.beta = size, alpha, beta
+        self.average: nn.Module = nn.Sequential(nn.ZeroPad2d(size // 2), nn.AvgPool2d(size, stride=1))
 
     def forward(self, x: Tensor) -> Tensor:
         wide = x.to(torch.promote_types(x.dtype, torch.float32))  # squares overflow float16 from 256 on
-        energy = F.avg_pool2d(F.pad(wide.square(), [self.size // 2] * 4), self.size, stride=1)
-        return (wide * (1 + self.alpha * energy).pow(-self.beta)).to(x.dtype)
+        return (wide * (1 + self.alpha * self.average(wide.square())).pow(-self.beta)).to(x.dtype)
 
     def extra_repr(self) -> str:
         return f"size={self.size}, alpha={self.alpha}, beta={self.beta}"

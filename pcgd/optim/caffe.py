@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, addcmul
 from torch.optim.optimizer import Optimizer, ParamsT
 
 from pcgd.errors import require
@@ -23,15 +23,29 @@ class Momentum(NamedTuple):
         return cls(momentum, momentum, 1.0) if nesterov else cls(momentum, 1.0, 0.0)
 
 
-def caffe_step(weights: Tensor, gradient: Tensor, history: Tensor, lr: Tensor, decay: Tensor, momentum: Tensor) -> None:
-    """Update `weights` and `history` in place. `momentum` stacks the fields of `Momentum`.
+def caffe_rule(
+    weights: Tensor,
+    gradient: Tensor,
+    history: Tensor,
+    lr: Tensor,
+    decay: Tensor,
+    retained: Tensor,
+    history_share: Tensor,
+    step_share: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The next weights and history. The last three arguments are the fields of `Momentum`.
 
-    The hyperparameters broadcast, so one call serves a single tensor or a stack of differing runs.
+    The hyperparameters broadcast, so one call serves a single tensor or a stack of differing runs. The fused engine
+    compiles this very function with Triton, so it may use only operators and `addcmul`.
     """
-    retained, history_share, step_share = momentum
-    step = torch.addcmul(gradient, weights, decay).mul_(lr)
-    torch.addcmul(step, history, retained, out=history)
-    weights.addcmul_(history, history_share, value=-1).addcmul_(step, step_share, value=-1)
+    step = addcmul(gradient, weights, decay) * lr
+    history = addcmul(step, history, retained)
+    return addcmul(addcmul(weights, history, -history_share), step, -step_share), history
+
+
+def caffe_step(weights: Tensor, gradient: Tensor, history: Tensor, lr: Tensor, decay: Tensor, momentum: Tensor) -> None:
+    """Apply `caffe_rule` in place. `momentum` stacks the fields of `Momentum`."""
+    torch._foreach_copy_([weights, history], caffe_rule(weights, gradient, history, lr, decay, *momentum))
 
 
 class CaffeSGD(Optimizer):

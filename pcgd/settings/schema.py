@@ -88,7 +88,7 @@ class Options:
         require(self.seeds is None or 0 < self.seeds <= MAX_SEEDS, "seeds", self.seeds, f"must be 1 to {MAX_SEEDS}")
         require(0 < self.scale <= 1, "scale", self.scale, "must be above 0 and at most 1")
         require_choice("device", self.device, ("auto", "cuda", "mps", "cpu"))
-        require_choice("engine", self.engine, ("auto", "fused", "torch"))
+        require_choice("engine", self.engine, ("auto", "fused", "fourier", "compiled", "torch"))
         if self.precision is not None:
             require_choice("precision", self.precision, ("float32", "float16", "bfloat16"))
         for figure in self.figures:

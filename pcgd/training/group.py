@@ -1,6 +1,6 @@
 """Runs that advance in step, over stacked weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -37,10 +37,16 @@ class Group:
         self._orders = [BatchOrder(images, workload.batch_size, run.seed, run.reshuffle) for run in runs]
         self._picks = torch.zeros(len(runs), workload.batch_size, dtype=torch.int64, device=device)
         self._rates = torch.zeros(len(runs), 1, device=device)
-        decay = torch.tensor([[run.method.solver.weight_decay] for run in runs]) * layout.multipliers("decay_mult")
-        momentum = torch.tensor([Momentum.of(run.method.solver.momentum, run.method.nesterov) for run in runs])
-        hyperparameters = layout.multipliers("lr_mult"), decay, momentum.T.contiguous()[..., None]
-        step = partial(_step, self.engine, self._picks, history, self._rates, *(h.to(device) for h in hyperparameters))
+        multipliers = torch.stack([layout.multipliers(key) for key in ("lr_mult", "decay_mult")]).to(device)
+        settings = torch.tensor(
+            [[m.solver.weight_decay, *Momentum.of(m.solver.momentum, m.nesterov)] for m in (r.method for r in runs)],
+            dtype=torch.float32,
+        ).to(device)
+        update = _update
+        if runs[0].backend.engine == "fused":
+            from pcgd.training.fused_update import fused_update as update  # imports Triton, which most systems lack
+        arguments = weights, self.engine.gradients, history, self._rates, multipliers, settings
+        step = partial(_step, self.engine, self._picks, partial(update, *arguments))
         self._step = replayed(step, device)
 
         self._forecasts: dict[str, tuple[Forecast, list[Tensor], list[Tensor]]] = {}
@@ -69,8 +75,14 @@ class Group:
         return losses.cpu()
 
 
-def _step(
-    engine: Engine, picks: Tensor, history: Tensor, rates: Tensor, lr_mult: Tensor, decay: Tensor, momentum: Tensor
+def _step(engine: Engine, picks: Tensor, update: Callable[[], None]) -> None:
+    engine.backward(engine.workload.images.train, picks)
+    update()
+
+
+def _update(
+    weights: Tensor, gradients: Tensor, history: Tensor, rates: Tensor, multipliers: Tensor, settings: Tensor
 ) -> None:
-    engine.backward(picks)
-    caffe_step(engine.weights, engine.gradients, history, rates * lr_mult, decay, momentum)
+    """`multipliers` holds a row of `lr_mult` and one of `decay_mult`, and `settings` each run's decay and momentum."""
+    own = settings.T[..., None]
+    caffe_step(weights, gradients, history, rates * multipliers[0], own[0] * multipliers[1], own[1:])

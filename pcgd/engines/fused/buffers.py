@@ -1,6 +1,6 @@
 """The memory that one pass over a batch works in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pcgd.engines.base import Workload
 from pcgd.engines.fused.planes import Plane
+from pcgd.engines.streams import Lanes
 
 _MAX_ELEMENTS = 2**31 - 2**20  # the kernels address one run's buffer with 32 bits, and may point a tile past its end
 
@@ -26,6 +27,7 @@ class Batch:
     weights: Tensor
     gradients: Tensor | None = None
     scales: Tensor | None = None
+    lanes: Lanes = field(default_factory=Lanes)
 
     @property
     def runs(self) -> int:

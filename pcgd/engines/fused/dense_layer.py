@@ -54,8 +54,9 @@ class DenseLayer:
         """Fill this layer's gradients, and `downstream` with the gradient of its input, times `scales`."""
         batch = self._batch
         upstream = _Matrix.of(self.upstream, batch.images, self.outputs)
-        self._multiply(upstream.transposed(), self._source, batch.gradient(f"{self._name}.weight"))
-        sum_into(batch.gradient(f"{self._name}.bias"), self.upstream, batch.images, self.outputs)
+        weight, bias = (batch.gradient(f"{self._name}.{kind}") for kind in ("weight", "bias"))
+        batch.lanes.aside(lambda: self._multiply(upstream.transposed(), self._source, weight))
+        batch.lanes.aside(lambda: sum_into(bias, self.upstream, batch.images, self.outputs))
         self._multiply(
             upstream, self._weight, downstream, gate=self._source.data if after_relu else None, scales=scales
         )

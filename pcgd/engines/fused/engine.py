@@ -4,14 +4,17 @@ import torch
 from torch import Tensor
 from triton import cdiv
 
+from pcgd.data.images import Split
 from pcgd.engines.base import SMALLEST_TEST_PASS, Engine, Workload
 from pcgd.engines.fused.buffers import Batch
 from pcgd.engines.fused.matrices import Matrices
 from pcgd.engines.fused.passes import Passes
 from pcgd.engines.fused.planes import round_up
 from pcgd.engines.fused.stages import split_net
+from pcgd.engines.streams import Lanes
 
-_TEST_PIXELS = 8192 * 32 * 32  # in one pass, over all runs: about 1 GB for the quick net
+_TEST_PIXELS = 20_480 * 32 * 32  # in one pass, over all runs: under 1 GB for the quick net
+_LANES = 4  # for the weights' gradients, which nothing else in a backward pass waits for
 _SIZE_STEP = 16  # Triton compiles one kernel for all multiples of 16
 
 
@@ -20,13 +23,15 @@ class FusedEngine(Engine):
         super().__init__(workload, weights)
         self._matrices = Matrices(workload, split_net(workload.layout.net)[0], weights)
         scales = torch.ones_like(self.losses)
-        self._training = Passes(Batch(workload, workload.batch_size, weights, self.gradients, scales), self._matrices)
+        self._lanes = Lanes(weights.device, _LANES)
+        batch = Batch(workload, workload.batch_size, weights, self.gradients, scales, self._lanes)
+        self._training = Passes(batch, self._matrices)
         self._testing: dict[int, Passes] = {}
 
-    def backward(self, picks: Tensor) -> None:
-        pixels, labels = self.workload.images.train
+    def backward(self, source: Split, picks: Tensor) -> None:
+        pixels, labels = source
         picks = picks.contiguous()
-        self._matrices.refresh()
+        self._lanes.aside(self._matrices.refresh)
         self._training.forward(pixels, picks)
         self._training.backward(labels, picks, self.losses)
 

@@ -30,7 +30,8 @@ class Passes:
         source = self._input if batch.training else Activation(_shared(self._input.data, batch.runs), plane)
         self._stages: list[ConvStage] = []
         for stage, following in zip(stages, [*stages[1:], None], strict=True):
-            self._stages.append(ConvStage(batch, stage, following, source, shape, matrices))
+            downstream = self._stages[-1].upstream if self._stages and batch.training else None
+            self._stages.append(ConvStage(batch, stage, following, source, downstream, shape, matrices))
             source, shape = self._stages[-1].result, self._stages[-1].shape
         self._head: list[DenseLayer] = []
         for layer in head:
@@ -40,7 +41,9 @@ class Passes:
         """The (run, image, class) logits, valid until the next call."""
         batch, (data, plane) = self._batch, self._input
         grid, tile = tiles.for_pixels(batch, plane.height * plane.width, plane.channels, runs=len(data))
-        gather[grid](pixels, batch.workload.images.mean, picks, data, batch.images, pixels.shape[3], plane, **tile)
+        mean, scale = batch.workload.images.mean, None
+        gather[grid](pixels, mean, scale, picks, data, batch.images, pixels.shape[3], plane, **tile)
+        batch.lanes.join()  # the matrices are laid out meanwhile
         for stage in self._stages:
             stage.forward()
         for layer in self._head:
@@ -57,9 +60,9 @@ class Passes:
         for layer, before in pairwise(reversed(self._head)):
             layer.backward(before.upstream, before.relu)
         self._head[0].backward(self._stages[-1].upstream.data, after_relu=False, scales=batch.scales)
-        for stage, previous in pairwise(reversed(self._stages)):
-            stage.backward(previous.upstream)
-        self._stages[0].backward(None)
+        for stage in reversed(self._stages):
+            stage.backward()
+        batch.lanes.join()
 
 
 def _shared(data: Tensor, runs: int) -> Tensor:

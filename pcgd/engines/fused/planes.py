@@ -6,6 +6,7 @@ from typing import Self
 from pcgd.settings.layers import Shape
 
 PATCH_STEP = 32  # a patch's row is a whole number of these, the shortest step of a matrix product
+_WIDEST_STRIP = 16  # blocks
 
 
 def round_up(value: int, step: int) -> int:
@@ -64,3 +65,29 @@ class Patch:
     @property
     def size(self) -> int:
         return self.side * self.row
+
+
+@dataclass(frozen=True)
+class Pooling:
+    kernel: int
+    is_max: bool
+    relu: bool
+
+
+@dataclass(frozen=True)
+class Strips:
+    """The order of blocks that keeps a pool's neighbours in one tile: by image, strip of columns, row and column.
+
+    Neighbouring strips share a column. Tiles start `step` blocks apart, and overlap unless they hold whole strips.
+    """
+
+    count: int
+    width: int
+    step: int
+
+    @classmethod
+    def of(cls, blocks: Plane, pool: Pooling, tile: int) -> Self:
+        width = min(blocks.width, _WIDEST_STRIP)
+        count = 1 if blocks.width == width else -(-(blocks.width - 1) // (width - 1))
+        whole_strips = tile - tile % (blocks.height * width)
+        return cls(count, width, tile if pool.kernel == 2 else max(whole_strips, tile - width - 1))

@@ -1,0 +1,30 @@
+"""The plain engine under `torch.compile`."""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+from pcgd.data.images import Split
+from pcgd.engines.plain import PlainEngine
+
+_SHAPES_IN_A_SWEEP = 1000
+
+
+class CompiledEngine(PlainEngine):
+    def _loss(self, module: nn.Module, source: Split, picks: Tensor) -> Tensor:
+        return _compiled(PlainEngine._loss)(self, module, source, picks)
+
+    @torch.no_grad()
+    def _predict(self, task: tuple[int, Tensor]) -> Tensor:
+        return _compiled(PlainEngine._forward)(self, self._modules[task[0]], task[1])
+
+
+@cache
+def _compiled[**P](function: Callable[P, Tensor]) -> Callable[P, Tensor]:
+    """A run must repeat: no kernel is chosen by timing where that changes a sum, and nothing falls back to eager."""
+    import torch._dynamo.config as dynamo  # takes seconds
+
+    dynamo.recompile_limit = dynamo.accumulated_recompile_limit = _SHAPES_IN_A_SWEEP
+    return torch.compile(function, fullgraph=True, dynamic=False, options={"deterministic": True})
