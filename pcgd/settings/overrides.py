@@ -8,7 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from pcgd.errors import UserError, first_line, require, require_choice
-from pcgd.settings.library import GROUPS, choices
+from pcgd.settings.library import GROUPS, choices, escaped
 
 MAX_POINTS = 1000
 # Hydra's grammar rejects or rewrites `~`, spaces, accents, commas, brackets and `=`.
@@ -37,9 +37,11 @@ def _alternatives(argument: str, multirun: bool) -> list[Assignment]:
     if not equals or key.startswith("~"):
         raise UserError(f"Expected key=value, not {argument!r}")
     require(key != "method", key, text, f"pick methods with 'methods=[{text}]'")
+    if key in GROUPS and text in choices(key):
+        return [Assignment(key, argument, text)]
     if (key in _TEXT_KEYS or key.endswith(".label")) and text != "null":
         quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
-        return [Assignment(key, argument, text[1:-1] if quoted else text)]
+        return [Assignment(key, argument, escaped(text[1:-1] if quoted else text))]
     parse = OverridesParser.create().parse_override
     try:
         override = parse(f"{key}={text}")
