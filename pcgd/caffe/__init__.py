@@ -1,0 +1,1 @@
+"""Caffe's solver and net files become configs. Nothing here loads torch."""

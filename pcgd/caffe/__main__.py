@@ -1,0 +1,3 @@
+from pcgd.caffe.cli import main
+
+main()
