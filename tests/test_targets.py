@@ -181,6 +181,17 @@ def test_the_fingerprint_covers_releases_and_the_source_of_an_unreleased_package
     assert target("theirs.make").fingerprint() != first
 
 
+def test_an_installed_package_in_a_namespace_outlives_a_reload(write):
+    write("site/lab/theirs/__init__.py", "def make(): return 1")
+    write("site/theirs.dist-info/METADATA", "Name: theirs\nVersion: 1\n")
+    write("site/theirs.dist-info/RECORD", "lab/theirs/__init__.py,,\n")
+    for value in 1, 2:
+        write("mine/own/b.py", f"x = {value}")
+        write("mine/a.py", "import lab.theirs\nfrom own import b\ndef make(): return lab.theirs.make(), b.x")
+        target("a.make").fingerprint()
+        assert target("a.make").build() == (1, value)
+
+
 def test_another_process_agrees_after_a_move_without_torch(write, tmp_path, monkeypatch):
     source = "import json, yaml, b\ndef make():\n  import torch\n"
     write("mine/a.py", source)

@@ -9,7 +9,7 @@ import sys
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import invalidate_caches
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec, NamespaceLoader, PathFinder, SourceFileLoader
 from importlib.util import decode_source, spec_from_file_location
 from pathlib import Path
 from types import CodeType
@@ -118,16 +118,19 @@ def _require_unhidden(name: str, found: ModuleSpec, folders: list[str]) -> None:
 
 def _loaded() -> list[str]:
     """Modules that the host program imported for itself are left to it."""
-    return [
-        name
-        for name, module in _pinned.items()
-        if not module.source or isinstance(getattr(sys.modules.get(name), "__loader__", None), _PinnedLoader)
-    ]
+    return [name for name in _pinned if isinstance(_loader(name), _PinnedLoader | NamespaceLoader)]
 
 
 def _unload(names: list[str]) -> None:
-    for name in names:
-        sys.modules.pop(name, None)
+    for name in sorted(names, reverse=True):  # a package after its modules
+        # A namespace such as `google` may hold installed packages too, which stay.
+        shared = isinstance(_loader(name), NamespaceLoader)
+        if not (shared and any(other.startswith(f"{name}.") for other in list(sys.modules))):
+            sys.modules.pop(name, None)
+
+
+def _loader(name: str) -> object:
+    return getattr(sys.modules.get(name), "__loader__", None)
 
 
 class _PinnedLoader(SourceFileLoader):
