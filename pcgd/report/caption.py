@@ -1,25 +1,72 @@
 """The sentences that tie a figure or table to its data, schedule and hardware."""
 
-from pcgd.report.comparison import Comparison
+from collections.abc import Iterable
+
+from pcgd.report.comparison import Comparison, Runs, evaluations_per_iteration
 from pcgd.store.views import Provenance
 
 
 def caption(comparison: Comparison, provenance: Provenance) -> str:
-    seeds = _counted(len(comparison.curves[comparison.baseline]), "seed")
+    about = facts(comparison, provenance)
+    labelled = [(provenance.label(method), runs) for method, runs in comparison.curves.items()]
+    sentences = extra_evaluations(labelled)
+    if provenance.data:
+        sentences += [f"{about['data']}, {about['net']}, {about['seeds']}.", f"{about['scale']}."]
+        if provenance.changes:
+            sentences.append(f"Changed: {' '.join(provenance.changes)}.")
+        sentences.append(f"{about['engine']} on {about['hardware']}.")
+    else:
+        sentences.append(f"{about['seeds']}. These curves came with no provenance.")
+    if redone := sum(bool(run["redone_in_float32"]) for name in provenance.methods for run in provenance.runs(name)):
+        sentences.append(f"{counted(redone, 'run')} overflowed float16 and repeated those iterations in float32.")
+    sentences += [f"{label} diverged on {when}." for label, runs in labelled if (when := divergence(runs))]
+    return " ".join(sentences)
+
+
+def facts(comparison: Comparison, provenance: Provenance) -> dict[str, str]:
+    """A phrase for each thing that the numbers depend on."""
+    seeds = {"seeds": counted(len(comparison.curves[comparison.baseline]), "seed")}
     if not provenance.data:
-        return " ".join([f"{seeds}. These curves came with no provenance.", *_divergences(comparison, provenance)])
+        return seeds
     data, backend = provenance.data, provenance.backend
-    origin = "; ".join(filter(None, [data["origin"], data["note"]]))
-    hardware = " and ".join(dict.fromkeys(environment["hardware"] for environment in provenance.environments))
-    sentences = [f"{data['name']} ({origin}), {provenance.net} net, {seeds}.", _schedule(provenance)]
-    if provenance.changes:
-        sentences.append(f"Changed: {' '.join(provenance.changes)}.")
-    sentences.append(f"{backend['engine'].capitalize()} engine in {backend['precision']} on {hardware}.")
-    if redone := sum(
-        bool(run["redone_in_float32"]) for method in provenance.methods.values() for run in method["runs"]
-    ):
-        sentences.append(f"{_counted(redone, 'run')} overflowed float16 and repeated those iterations in float32.")
-    return " ".join(sentences + _divergences(comparison, provenance))
+    origin = "; ".join(filter(None, [data.get("origin"), data.get("note")]))
+    return {
+        "data": f"{data['name']} ({origin})" if origin else data["name"],
+        "net": f"{provenance.net} net",
+        **seeds,
+        "scale": _schedule(provenance),
+        "engine": f"{backend['engine'].capitalize()} engine in {backend['precision']}",
+        "hardware": " and ".join(dict.fromkeys(environment["hardware"] for environment in provenance.environments)),
+    }
+
+
+def extra_evaluations(labelled: Iterable[tuple[str, Runs]]) -> list[str]:
+    """A sentence on the methods that take more than one gradient evaluation an iteration, if there are any."""
+    most: dict[str, float] = {}
+    for label, runs in labelled:
+        if (count := evaluations_per_iteration(runs)) > most.get(label, 1):
+            most[label] = count
+    costs = ", ".join(f"{label} {count:.4g}" for label, count in most.items())
+    return [f"Iterations differ in cost, so compare gradient evaluations (per iteration: {costs})."] if most else []
+
+
+def divergence(runs: Runs) -> str:
+    """Which seeds diverged, and when; empty if none did."""
+    diverged = {seed: curve.diverged_at for seed, curve in runs.items() if curve.diverged_at is not None}
+    if not diverged:
+        return ""
+    when = " to ".join(f"{at:,}" for at in sorted({min(diverged.values()), max(diverged.values())}))
+    who = f"seed {next(iter(diverged))}" if len(diverged) == 1 else f"{len(diverged)} seeds,"
+    return f"{who} at iteration {when}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def capital(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the rest of a name alone."""
+    return text[:1].upper() + text[1:]
 
 
 def _schedule(provenance: Provenance) -> str:
@@ -29,23 +76,5 @@ def _schedule(provenance: Provenance) -> str:
 
     scale = "Scale 1" if provenance.scale == 1 else f"Shortened to scale {provenance.scale:g}"
     predictions = span("predictions")
-    counted = predictions and f", {predictions} prediction{'s' * (predictions != '1')}"
-    return f"{scale}: {span('max_iter')} iterations{counted}."
-
-
-def _divergences(comparison: Comparison, provenance: Provenance) -> list[str]:
-    sentences = []
-    for method, curves in comparison.curves.items():
-        exact = {run["seed"]: run["diverged_at"] for run in provenance.methods.get(method, {}).get("runs", [])}
-        diverged = {seed: exact.get(seed) or c.iterations[-1] for seed, c in curves.items() if c.diverged}
-        if len(diverged) == 1:
-            ((seed, iteration),) = diverged.items()
-            sentences.append(f"{provenance.label(method)} diverged on seed {seed} at iteration {iteration:,}.")
-        elif diverged:
-            when = " to ".join(f"{at:,}" for at in sorted({min(diverged.values()), max(diverged.values())}))
-            sentences.append(f"{provenance.label(method)} diverged on {len(diverged)} seeds, at iteration {when}.")
-    return sentences
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    predictions = predictions and f", {predictions} prediction{'s' * (predictions != '1')}"
+    return f"{scale}: {span('max_iter')} iterations{predictions}"

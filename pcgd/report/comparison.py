@@ -1,40 +1,59 @@
-"""Iterations to a level of accuracy, paired by seed."""
+"""The work to reach a level of a metric, paired by seed.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+All of it is in scores: a metric's values times its sign, so that higher is better.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from pcgd.store.curves import EVALUATIONS, read_curves
+from pcgd.store.views import CURVES, Metric, Provenance, read_provenance
+
 type Floats = NDArray[np.float64]
-_SLACK = 1e-6  # 74.31 - 0.5 is not 73.81 in binary
+_PERCENT_SLACK = 1e-6  # 74.31 - 0.5 is not 73.81 in binary
 
 
 @dataclass(frozen=True)
 class Curve:
     iterations: NDArray[np.int64]
-    accuracy: Floats  # NaN once the run has diverged
+    evaluations: NDArray[np.int64]
+    scores: Floats  # NaN where there is none
+    diverged_at: int | None
 
-    @property
+    @cached_property
     def best(self) -> Floats:
-        return np.maximum.accumulate(np.nan_to_num(self.accuracy, nan=0.0))
+        """So far; minus infinity before the first score."""
+        return np.maximum.accumulate(np.where(np.isnan(self.scores), -np.inf, self.scores))
 
     @property
     def diverged(self) -> bool:
-        return bool(np.isnan(self.accuracy[-1]))
+        return self.diverged_at is not None
 
-    def iterations_to(self, levels: ArrayLike) -> Floats:
-        """The first test at or above each level; infinite where there is none."""
-        return np.append(self.iterations, np.inf)[np.searchsorted(self.best, np.asarray(levels) - _SLACK)]
+    def best_by(self, share: float) -> float:
+        """The best within a share of the run, or its first score if that came later."""
+        within = np.searchsorted(self.iterations, share * self.iterations[-1], "right") - 1
+        return float(self.best[max(int(within), int(np.isfinite(self.best).argmax()))])
+
+
+type Runs = dict[int, Curve]  # by seed
+
+
+def evaluations_per_iteration(runs: Runs) -> float:
+    iterations = sum(int(curve.iterations[-1]) for curve in runs.values())
+    return sum(int(curve.evaluations[-1]) for curve in runs.values()) / iterations if iterations else 1
 
 
 class Cell(NamedTuple):
     """Medians over seeds. A run that never reaches the level counts as infinitely slow."""
 
-    iterations: float
-    ratio: float  # percent of the baseline's iterations
+    work: float
+    ratio: float  # percent of the baseline's work
     is_upper_bound: bool  # the median rests on seeds whose baseline never reached the level
     reached: int
     seeds: int
@@ -42,48 +61,80 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    curves: dict[str, dict[int, Curve]]  # by method, then seed
+    curves: dict[str, Runs]  # by method
+    metric: Metric
+    in_evaluations: bool  # work is counted in gradient evaluations, since they are not the iterations
 
     @classmethod
-    def of(cls, table: pd.DataFrame, order: Sequence[str] = ()) -> Self:
-        curves: dict[Any, dict[Any, Curve]] = {method: {} for method in [*order, *table["method"].unique()]}
+    def of(cls, table: pd.DataFrame, provenance: Provenance) -> Self:
+        metric = provenance.primary
+        curves: dict[Any, dict[Any, Curve]] = {name: {} for name in [*provenance.methods, *table["method"].unique()]}
+        exact = {(name, run["seed"]): run["diverged_at"] for name in curves for run in provenance.runs(name)}
         for (method, seed), rows in table.sort_values("iteration").groupby(["method", "seed"]):
-            curves[method][seed] = Curve(rows["iteration"].to_numpy(), rows["accuracy"].to_numpy())
-        return cls({method: seeds for method, seeds in curves.items() if seeds})
+            iterations, scores = rows["iteration"].to_numpy(), metric.sign * rows[metric.name].to_numpy()
+            diverged_at = int(exact.get((method, seed)) or iterations[-1]) if np.isnan(scores[-1]) else None
+            curves[method][seed] = Curve(iterations, rows[EVALUATIONS].to_numpy(), scores, diverged_at)
+        extra = bool((table[EVALUATIONS] > table["iteration"]).any())
+        return cls({method: runs for method, runs in curves.items() if runs}, metric, extra)
 
     @property
     def baseline(self) -> str:
         return "sgd" if "sgd" in self.curves else next(iter(self.curves))
 
-    def baseline_bests(self) -> dict[int, float]:
-        return {seed: float(curve.best[-1]) for seed, curve in self.curves[self.baseline].items()}
+    @property
+    def unit(self) -> str:
+        return "gradient evaluations" if self.in_evaluations else "iterations"
+
+    def in_each_unit(self) -> list[Self]:
+        """The fair one first."""
+        return [self, replace(self, in_evaluations=False)] if self.in_evaluations else [self]
 
     def paired_seeds(self, method: str) -> list[int]:
         return [seed for seed in self.curves[self.baseline] if seed in self.curves[method]]
 
     def ratios(self, method: str, seed: int, levels: ArrayLike) -> tuple[Floats, Floats]:
         """Lower and upper bounds in percent. They differ only where the method reached a level and the baseline not."""
-        baseline = self.curves[self.baseline]
-        own, theirs = self.curves[method][seed].iterations_to(levels), baseline[seed].iterations_to(levels)
-        budget = max(curve.iterations[-1] for curve in baseline.values())
+        own, theirs = (self._work_to(self.curves[name][seed], levels) for name in (method, self.baseline))
 
         def percent(of: Floats) -> Floats:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return np.where(np.isinf(own), np.inf, np.where(own == of, 100, 100 * own / of))
 
-        return percent(theirs), percent(np.minimum(theirs, budget))
+        return percent(theirs), percent(np.minimum(theirs, self._budget))
 
     def cell(self, method: str, levels: dict[int, float]) -> Cell:
         """`levels` holds each seed's own level."""
         seeds = self.paired_seeds(method)
         if not seeds:
             return Cell(np.nan, np.nan, False, 0, 0)
-        iterations = np.array([self.curves[method][seed].iterations_to(levels[seed]) for seed in seeds])
+        work = np.array([self._work_to(self.curves[method][seed], levels[seed]) for seed in seeds])
         low, high = np.median([self.ratios(method, seed, levels[seed]) for seed in seeds], axis=0).tolist()
-        return Cell(float(np.median(iterations)), high, low < high, int(np.isfinite(iterations).sum()), len(seeds))
+        return Cell(float(np.median(work)), high, low < high, int(np.isfinite(work).sum()), len(seeds))
 
-    def best_by_seed(self, method: str) -> tuple[NDArray[np.int64], Floats]:
-        """The tested iterations and each seed's best so far at them. A run that ended early keeps its best."""
+    def best_by_seed(self, method: str) -> tuple[Floats, Floats]:
+        """The work at each test, and each seed's best so far there. A run that ended early keeps its best."""
         curves = self.curves[method].values()
         grid = np.unique(np.concatenate([curve.iterations for curve in curves]))
-        return grid, np.array([np.append(0, c.best)[np.searchsorted(c.iterations, grid, "right")] for c in curves])
+        best = np.array([np.append(-np.inf, c.best)[np.searchsorted(c.iterations, grid, "right")] for c in curves])
+        if not self.in_evaluations:
+            return grid.astype(float), best
+        longest = [curve for curve in curves if curve.iterations[-1] == grid[-1]]
+        return np.median([np.interp(grid, c.iterations, c.evaluations) for c in longest], axis=0), best
+
+    def _work(self, curve: Curve) -> NDArray[np.int64]:
+        return curve.evaluations if self.in_evaluations else curve.iterations
+
+    def _work_to(self, curve: Curve, levels: ArrayLike) -> Floats:
+        """At the first test at or above each level; infinite where there is none, or no level."""
+        needed = np.asarray(levels, float) - _PERCENT_SLACK * self.metric.in_percent
+        needed = np.where(np.isfinite(needed), needed, np.inf)
+        return np.append(self._work(curve), np.inf)[np.searchsorted(curve.best, needed)]
+
+    @cached_property
+    def _budget(self) -> int:
+        return max(self._work(curve)[-1] for curve in self.curves[self.baseline].values())
+
+
+def read_folder(folder: Path) -> tuple[Comparison, Provenance]:
+    provenance = read_provenance(folder)
+    return Comparison.of(read_curves(folder / CURVES, provenance), provenance), provenance

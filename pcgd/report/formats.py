@@ -11,8 +11,10 @@ from rich.console import Console
 from rich.text import Text
 
 from pcgd.report.tables import Table
+from pcgd.store.curves import inert
 from pcgd.store.files import write_text
 
+_LATEX_ROWS_ON_A_PAGE = 30
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # after \\ these would be read as its arguments
@@ -32,7 +34,7 @@ _LATEX = str.maketrans(
 def show(table: Table, console: Console) -> None:
     grid = terminal.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, title in enumerate(table.header):
-        grid.add_column(Text(title), justify="right" if index else "left", overflow="fold")
+        grid.add_column(Text(title), justify="left" if index < table.name_columns else "right", overflow="fold")
     for row in table.rows:
         grid.add_row(*map(Text, row))
     console.print(f"\n{table.title}", style="bold")
@@ -46,13 +48,15 @@ def write_table(table: Table, caption: str, stem: Path) -> None:
     write_text(stem.with_suffix(".tex"), _latex(table, caption))
 
 
-def _csv(table: Table) -> str:
-    def inert(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
+def remove_table(stem: Path) -> None:
+    for suffix in ".csv", ".md", ".tex":
+        stem.with_suffix(suffix).unlink(missing_ok=True)
 
+
+def _csv(table: Table) -> str:
     text = io.StringIO()
     rows = [map(inert, record.values()) for record in table.records]
-    csv.writer(text, lineterminator="\n").writerows([table.records[0].keys(), *rows])
+    csv.writer(text, lineterminator="\n").writerows([map(inert, table.records[0]), *rows])
     return text.getvalue()
 
 
@@ -60,7 +64,7 @@ def _markdown(table: Table, caption: str) -> str:
     def escape(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", text).replace("\n", " ")
 
-    rule = ["---", *["--:"] * (len(table.header) - 1)]
+    rule = ["---" if index < table.name_columns else "--:" for index in range(len(table.header))]
     rows = [map(escape, table.header), rule, *(map(escape, row) for row in table.rows)]
     body = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     return f"**{escape(table.title)}**\n\n{body}\n{escape(table.legend)} {escape(caption)}\n"
@@ -68,19 +72,16 @@ def _markdown(table: Table, caption: str) -> str:
 
 def _latex(table: Table, caption: str) -> str:
     header, *rows = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in [table.header, *table.rows])
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}",
-        r"\centering",
-        r"\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{f'{table.title}. {table.legend} {caption}'.translate(_LATEX)}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-        r"\toprule",
-        header,
-        r"\midrule",
-        *rows,
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    columns = ("l" * table.name_columns).ljust(len(table.header), "r")
+    small = r"\footnotesize\setlength{\tabcolsep}{4pt}"
+    about = rf"\caption{{{f'{table.title}. {table.legend} {caption}'.translate(_LATEX)}}}"
+    head = [r"\toprule", header, r"\midrule"]
+    if len(rows) > _LATEX_ROWS_ON_A_PAGE:
+        start = [r"% Needs \usepackage{booktabs,longtable}", rf"{{{small}\setlength{{\LTcapwidth}}{{\textwidth}}"]
+        start += [rf"\begin{{longtable}}{{{columns}}}", about + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
+        end = [r"\end{longtable}}"]
+    else:
+        start = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering", small, about]
+        start += [rf"\begin{{tabular}}{{{columns}}}", *head]
+        end = [r"\end{tabular}", r"\end{table}"]
+    return "\n".join([*start, *rows, r"\bottomrule", *end]) + "\n"

@@ -1,20 +1,48 @@
-"""`curves.csv` and `provenance.json`: all that figures and tables are drawn from."""
+"""What figures and tables are drawn from, beside the curves: their provenance, and a sweep's list of points."""
 
-import csv
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from pcgd.errors import UserError
 from pcgd.store.files import from_json, to_json, write_text
+from pcgd.store.runs import run_hash
 
-FORMAT = 1  # of both files
-CURVES, PROVENANCE = "curves.csv", "provenance.json"
-COLUMNS = ["method", "seed", "iteration", "seconds", "accuracy", "best_accuracy", "train_loss"]
-_KEY = COLUMNS[:3]
+FORMAT = 2  # of the provenance and its curves
+SWEEP_FORMAT = 1
+CURVES, PROVENANCE, SWEEP = "curves.csv", "provenance.json", "sweep_points.json"
+_LONGEST_FOLDER_NAME = 100
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    split: str
+    better: str
+    in_percent: bool
+
+    @property
+    def sign(self) -> int:
+        """A value times this is a score: higher is better, whatever the metric."""
+        return 1 if self.better == "higher" else -1
+
+    @property
+    def title(self) -> str:
+        return f"{self.split} {self.name.removeprefix(f'{self.split}_')}"
+
+    @property
+    def noun(self) -> str:
+        """Names its table's files and columns, where a user's own name might not do."""
+        return "accuracy" if self.name == "accuracy" else "score"
+
+
+def _metrics_of_format_1() -> dict[str, dict[str, Any]]:
+    return {
+        "accuracy": {"split": "test", "better": "higher", "in_percent": True},
+        "train_loss": {"split": "train", "better": "lower", "in_percent": False},
+    }
 
 
 @dataclass(frozen=True)
@@ -31,53 +59,51 @@ class Provenance:
     methods: dict[str, dict[str, Any]] = field(default_factory=dict)
     reference: dict[str, Any] | None = None
     figures: list[str] = field(default_factory=lambda: ["figure1", "figure2"])
+    metrics: dict[str, dict[str, Any]] = field(default_factory=_metrics_of_format_1)
+
+    @property
+    def primary(self) -> Metric:
+        name, facts = next(iter(self.metrics.items()))
+        return Metric(name, facts["split"], facts["better"], facts["in_percent"])
+
+    @property
+    def has_extra_evaluations(self) -> bool:
+        return any(method.get("extra_evaluations") for method in self.methods.values())
 
     def label(self, method: str) -> str:
         return str(self.methods.get(method, {}).get("label", method))
 
+    def runs(self, method: str) -> list[dict[str, Any]]:
+        return self.methods.get(method, {}).get("runs", [])
 
-def write_views(folder: Path, curves: pd.DataFrame, provenance: Provenance) -> None:
+
+@dataclass(frozen=True)
+class Sweep:
+    points: dict[str, dict[str, str]]  # each point's folder, and its value for each swept key
+
+
+def write_provenance(folder: Path, provenance: Provenance) -> None:
     write_text(folder / PROVENANCE, to_json(provenance, FORMAT, indent=2))
-    write_text(folder / CURVES, curves[COLUMNS].to_csv(index=False, lineterminator="\n"))
 
 
 def read_provenance(folder: Path) -> Provenance:
     path = folder / PROVENANCE
-    return from_json(Provenance, path.read_bytes(), FORMAT, path) if path.exists() else Provenance()
+    if not path.exists():
+        return Provenance()
+    with suppress(UserError):
+        return from_json(Provenance, path.read_bytes(), 1, path)  # it lacks only `metrics`
+    return from_json(Provenance, path.read_bytes(), FORMAT, path)
 
 
-def read_curves(path: Path) -> pd.DataFrame:
-    """Method, seed, iteration and accuracy, in the file's order. A diverged run's last accuracy is NaN."""
-    try:
-        text = pd.read_csv(
-            path,
-            sep=None,
-            engine="python",
-            index_col=False,
-            dtype=str,
-            keep_default_na=False,
-            skip_blank_lines=False,
-            encoding="utf-8-sig",
-        )
-    except (ValueError, csv.Error) as error:
-        raise UserError(f"{path} cannot be read as CSV in UTF-8: {error}") from None
-    text = text.rename(columns=lambda name: name.strip().lower()).fillna("").apply(lambda column: column.str.strip())
-    wanted = [*_KEY, "accuracy"]
-    if any(list(text.columns).count(name) != 1 for name in wanted):
-        raise UserError(f"{path} must start with the columns {', '.join(wanted)}, each named once")
-    text = text.loc[(text != "").any(axis=1), wanted]
-    if text.empty:
-        raise UserError(f"{path} has no rows")
+def write_sweep(out: Path, sweep: Sweep) -> None:
+    write_text(out / SWEEP, to_json(sweep, SWEEP_FORMAT, indent=2))
 
-    def reject(faulty: pd.Series, column: str, rule: str) -> None:
-        if faulty.any():
-            row = faulty.index[faulty][0]
-            raise UserError(f"{path}, line {row + 2}: {column} is {text.loc[row, column]!r}, {rule}")
 
-    curves = text.assign(**{name: pd.to_numeric(text[name], errors="coerce") for name in wanted[1:]})
-    reject(curves["method"] == "", "method", "but every row needs one")
-    for name in _KEY[1:]:
-        reject(~curves[name].between(0, 2**53) | (curves[name] % 1 != 0), name, "not a whole number")
-    reject(~curves["accuracy"].between(0, 100) & (text["accuracy"] != ""), "accuracy", "not a number from 0 to 100")
-    reject(curves.duplicated(_KEY), "iteration", "which that run already has")
-    return curves.astype({"seed": np.int64, "iteration": np.int64, "accuracy": np.float64})
+def read_sweep(out: Path) -> Sweep:
+    return from_json(Sweep, (out / SWEEP).read_bytes(), SWEEP_FORMAT, out / SWEEP)
+
+
+def folder_name(text: str) -> str:
+    """The text itself where every file system takes it. Different texts get different names."""
+    safe = re.sub(r"[^\w.,=\[\]+-]", "_", text)[:_LONGEST_FOLDER_NAME]
+    return text if safe == text else f"{safe}-{run_hash({'point': text})[:8]}"
