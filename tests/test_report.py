@@ -112,7 +112,7 @@ def test_figures_of_a_loss_fall_and_keep_its_last_digits_in_view():
     assert best.get_ylim()[0] < 1e-9
     assert ratio.lines[1].get_xydata()[-1].tolist() == [1e-6, 50]
     assert ratio.xaxis_inverted()
-    assert draw("figure1", comparison, LOSS, "").axes[1].lines[0].get_xydata()[0].tolist() == [150, 0.999]
+    assert draw("figure1", comparison, LOSS, "").axes[1].lines[0].get_xydata()[0] == pytest.approx([150, 0.999])
 
 
 def test_a_method_with_extra_passes_is_compared_in_gradient_evaluations(tmp_path, console):

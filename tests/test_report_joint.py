@@ -96,6 +96,7 @@ def test_a_sweep_ends_with_joint_views_of_its_own_points(tmp_path, console):
         [4, "pcgd", 1, 50, 200],
     ]
     assert (tmp_path / "sweep.md").read_text("utf-8").count("| any | SGD (baseline) |") == 1
+    assert "(per iteration: PCGD 2 to 4)" in console.file.getvalue()
     assert (tmp_path / "ratios.csv").read_bytes() == earlier
     assert (tmp_path / "solver.lr=9/ratios.csv").exists()
     assert "another command's, not this sweep's" in console.file.getvalue()
@@ -106,6 +107,8 @@ def test_a_sweep_ends_with_joint_views_of_its_own_points(tmp_path, console):
         path.unlink()
     shutil.rmtree(tmp_path / "runs")
     main([str(tmp_path)])
+    assert set(tmp_path.glob("sweep.*")) == set(drawn)
+    del drawn[tmp_path / "sweep.pdf"]  # its layout's solver varies in the tenth decimal
     assert {path: path.read_bytes() for path in drawn} == drawn
 
 

@@ -1,6 +1,7 @@
 """The sentences that tie a figure or table to its data, schedule and hardware."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 
 from pcgd.report.comparison import Comparison, Runs, evaluations_per_iteration
 from pcgd.store.views import Provenance
@@ -42,12 +43,11 @@ def facts(comparison: Comparison, provenance: Provenance) -> dict[str, str]:
 
 def extra_evaluations(labelled: Iterable[tuple[str, Runs]]) -> list[str]:
     """A sentence on the methods that take more than one gradient evaluation an iteration, if there are any."""
-    most: dict[str, float] = {}
+    counts = defaultdict(list)
     for label, runs in labelled:
-        if (count := evaluations_per_iteration(runs)) > most.get(label, 1):
-            most[label] = count
-    costs = ", ".join(f"{label} {count:.4g}" for label, count in most.items())
-    return [f"Iterations differ in cost, so compare gradient evaluations (per iteration: {costs})."] if most else []
+        counts[label].append(evaluations_per_iteration(runs))
+    costs = ", ".join(f"{label} {_from_to(own, '.4g')}" for label, own in counts.items() if max(own) > 1)
+    return [f"Iterations differ in cost, so compare gradient evaluations (per iteration: {costs})."] if costs else []
 
 
 def divergence(runs: Runs) -> str:
@@ -55,9 +55,8 @@ def divergence(runs: Runs) -> str:
     diverged = {seed: curve.diverged_at for seed, curve in runs.items() if curve.diverged_at is not None}
     if not diverged:
         return ""
-    when = " to ".join(f"{at:,}" for at in sorted({min(diverged.values()), max(diverged.values())}))
     who = f"seed {next(iter(diverged))}" if len(diverged) == 1 else f"{len(diverged)} seeds,"
-    return f"{who} at iteration {when}"
+    return f"{who} at iteration {_from_to(diverged.values(), ',')}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -67,6 +66,10 @@ def counted(count: int, noun: str) -> str:
 def capital(text: str) -> str:
     """Unlike `str.capitalize`, it leaves the rest of a name alone."""
     return text[:1].upper() + text[1:]
+
+
+def _from_to(values: Collection[float], style: str) -> str:
+    return " to ".join(dict.fromkeys(format(value, style) for value in (min(values), max(values))))
 
 
 def _schedule(provenance: Provenance) -> str:

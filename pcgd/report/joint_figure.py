@@ -83,9 +83,9 @@ def draw_joint(joint: Joint, caption: str) -> Figure:
 
 
 def _curves(axes: Axes, joint: Joint, styles: dict[str, Style]) -> None:
-    """Every entry if they are few, and otherwise the best of each method, or of a lone method its best few."""
+    """Every entry if they are few, and otherwise each method's best."""
     entries = joint.entries
-    if len(entries) > _MOST_CURVES:
+    if len(entries) > _MOST_CURVES * (2 if FOLDER in joint.choices else 1):  # each folder was named to be seen
         ranked = sorted(entries, key=lambda entry: -entry.merit)
         each = max(1, _MOST_CURVES // 2 // len(styles))
         entries = [entry for method in styles for entry in [e for e in ranked if e.method == method][:each]]

@@ -21,7 +21,7 @@ _MOST_LISTED = 6
 def joint_table(joint: Joint) -> Table:
     """A row per entry. The CSV has one per point, method and level, so that it can be filtered and pivoted."""
     rows, records = [], defaultdict(list)
-    units = [", evaluations", ", iterations"] if joint.in_evaluations else [""]
+    units = [", evals", ", iters"] if joint.in_evaluations else [""]
     names = {baseline: joint.name(baseline) for baseline in joint.baselines.values()}
     for entry in joint.entries:
         scores, numbers = best_and_final(entry.runs, joint.metric)
@@ -84,7 +84,8 @@ def joint_caption(joint: Joint) -> str:
 
 def _facts(point: Point, joint: Joint) -> dict[str, str]:
     known = facts(point.comparison, point.provenance)
-    if "data" in known and len(joint.baselines) > 1:  # two copies of a dataset can have one name
+    datasets = [baseline.provenance.data.get("name") for baseline in joint.baselines.values()]
+    if "data" in known and datasets.count(point.provenance.data["name"]) > 1:  # two copies, under one name
         known["data"] += f" with fingerprint {point.provenance.data['fingerprint'][:8]}"
     if changes := [change for change in point.provenance.changes if change.partition("=")[0] not in point.values]:
         known["changes"] = " ".join(changes)
