@@ -1,22 +1,25 @@
+"""The datasets that go by name, and the sample that all the tests of data use."""
+
+import gzip
 import hashlib
 import os
 import pickle
+import socket
+import ssl
+import struct
 import tarfile
 import threading
-import unicodedata
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from urllib.error import URLError
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from scipy.io import savemat
-from torchvision.datasets import CIFAR10, SVHN
+from torchvision.datasets import CIFAR10, CIFAR100, MNIST, SVHN, FashionMNIST
 
-from pcgd.data.loading import load
-from pcgd.data.order import BatchOrder
+from pcgd.data.loading import OFFICIAL, load, shape_before_download
 from pcgd.errors import UserError
 from pcgd.settings.dataset import DataSource
 
@@ -25,14 +28,17 @@ LABELS = np.arange(12) % 10
 BATCHES = [*(f"data_batch_{n}" for n in range(1, 6)), "test_batch"]
 
 
-@pytest.fixture
-def said():
-    return []
+class Reader:
+    def __init__(self, folder):
+        self.cache, self.said = folder / "c", []
+
+    def __call__(self, source, path=None, **settings):
+        return load(DataSource("Data", source, path and str(path), **settings), self.cache, self.said.append)
 
 
 @pytest.fixture
-def read(tmp_path, said):
-    return lambda source, path=None: load(DataSource("Data", source, path and str(path)), tmp_path / "c", said.append)
+def read(tmp_path):
+    return Reader(tmp_path)
 
 
 def assert_is_the_sample(images):
@@ -44,7 +50,7 @@ def assert_is_the_sample(images):
 
 def write_svhn(folder, labels=LABELS):
     folder.mkdir(exist_ok=True)
-    for name, part in ("train", slice(10)), ("test", slice(10, 12)):
+    for name, part in ("train", slice(10)), ("test", slice(10, 12)), ("extra", slice(3, 6)):
         digits = np.where(labels[part] == 0, 10, labels[part]).astype(np.uint8)[:, None]
         savemat(folder / f"{name}_32x32.mat", {"X": PIXELS[part].transpose(1, 2, 3, 0), "y": digits})
     return folder
@@ -85,6 +91,32 @@ def write_cifar(root, encoding="python 2", packed=False):
     return file
 
 
+def write_cifar100(root, binary=False):
+    folder = root / f"cifar-100-{'binary' if binary else 'python'}"
+    folder.mkdir(parents=True)
+    planes = PIXELS.transpose(0, 3, 1, 2).reshape(12, -1)
+    for name, part in ("train", slice(10)), ("test", slice(10, 12)):
+        coarse, fine = LABELS[part], 11 * LABELS[part]
+        if binary:
+            (folder / f"{name}.bin").write_bytes(np.column_stack([coarse, fine, planes[part]]).astype("u1").tobytes())
+        else:
+            batch = {"data": planes[part], "coarse_labels": coarse.tolist(), "fine_labels": fine.tolist()}
+            (folder / name).write_bytes(pickle.dumps(batch))
+    with tarfile.open(root / f"{folder.name}.tar.gz", "w:gz") as archive:
+        archive.add(folder, folder.name)
+    return folder
+
+
+def write_mnist(folder, spelling="{}-idx{}-ubyte.gz", channel=0, labels=LABELS):
+    folder.mkdir(parents=True)
+    for split, part in ("train", slice(10)), ("t10k", slice(10, 12)):
+        for kind, array in ("images", PIXELS[part, :28, :28, channel]), ("labels", np.uint8(labels[part])):
+            content = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape) + array.tobytes()
+            file = folder / spelling.format(f"{split}-{kind}", array.ndim)
+            file.write_bytes(gzip.compress(content) if file.suffix == ".gz" else content)
+    return folder
+
+
 def write_folders(root, pictures=None):
     for name, picture in (
         pictures or {f"{'test' if i > 9 else 'train'}/{i % 10}/a.png": PIXELS[i] for i in range(12)}
@@ -108,6 +140,38 @@ def test_cifar_files_by_their_own_path_or_their_folders(read, tmp_path, encoding
     assert_is_the_sample(read("cifar10", tmp_path / "cifar"))
 
 
+def test_svhns_extra_images_join_the_training_set(read, tmp_path):
+    images = read("svhn_extra", write_svhn(tmp_path / "svhn"))
+    assert np.array_equal(images.train.pixels, PIXELS[[*range(10), 3, 4, 5]])
+    assert (images.train.labels.tolist(), images.test.labels.tolist()) == ([*range(10), 3, 4, 5], [0, 1])
+
+
+def assert_equals_torchvisions(images, datasets):
+    for split, dataset in zip((images.train, images.test), datasets, strict=True):
+        assert np.array_equal(split.pixels.squeeze(3), dataset.data)
+        assert split.labels.tolist() == list(dataset.targets)
+
+
+def test_cifar100_is_read_as_torchvision_reads_it(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(CIFAR100, "_check_integrity", lambda self: True)
+    monkeypatch.setattr(CIFAR100, "_load_meta", lambda self: None)
+    folders = [write_cifar100(tmp_path / "a"), write_cifar100(tmp_path / "b", binary=True)]
+    for path in *folders, *tmp_path.glob("?/*.gz"):
+        images = read("cifar100", path)
+        assert_equals_torchvisions(images, [CIFAR100(tmp_path / "a", train) for train in (True, False)])
+        assert (images.classes, images.train.labels.max()) == (100, 99)
+
+
+@pytest.mark.parametrize(("source", "theirs"), [("mnist", MNIST), ("fashion_mnist", FashionMNIST)])
+def test_idx_files_are_read_as_torchvision_reads_them(read, tmp_path, source, theirs):
+    root = tmp_path / "root"
+    write_mnist(root / theirs.__name__ / "raw", "{}-idx{}-ubyte")
+    for path in root, write_mnist(tmp_path / "packed"), write_mnist(tmp_path / "unzipped", "{}.idx{}-ubyte"):
+        images = read(source, path)
+        assert_equals_torchvisions(images, [theirs(root, train) for train in (True, False)])
+        assert (images.classes, images.shape) == (10, (1, 28, 28))
+
+
 def test_the_same_images_have_one_fingerprint_in_every_form(read, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("USERPROFILE", str(tmp_path))
@@ -117,53 +181,11 @@ def test_the_same_images_have_one_fingerprint_in_every_form(read, tmp_path, monk
     assert forms[0].fingerprint == forms[1].fingerprint
 
 
-def test_images_are_decoded_once_and_again_when_they_or_the_cache_change(read, said, tmp_path):
-    root = write_folders(tmp_path / "data")
-    first = read("folders", root)
-    assert_is_the_sample(read("folders", root))
-    assert len(said) == 1
-    (entry,) = (tmp_path / "c").glob("*.safetensors")
-    entry.write_bytes(entry.read_bytes()[:-100])
-    assert_is_the_sample(read("folders", root))
-    write_folders(root, {"test/0/a.png": PIXELS[0]})
-    assert read("folders", root).fingerprint != first.fingerprint
-
-
-def test_folders_as_people_have_them(read, tmp_path):
-    grey = np.full((2, 2), 200, np.uint8)
-    pictures = {
-        "train/café/1.PNG": grey,
-        "train/café/2.png": grey.astype(np.uint16) * 257,
-        "train/café/more/3.png": Image.fromarray(grey).convert("P"),
-        "train/a b/clear.png": np.zeros((2, 2, 4), np.uint8),
-        "train/__MACOSX/1.png": grey,
-        f"test/{unicodedata.normalize('NFD', 'café')}/1.bmp": grey,
-    }
-    root = write_folders(tmp_path / "data", pictures)
-    for litter in ".DS_Store", "café/._1.PNG", "café/Thumbs.db":
-        (root / "train" / litter).write_bytes(b"litter")
-    images = read("folders", root)
-    assert (images.classes, images.shape, images.test.labels.tolist()) == (2, (1, 2, 2), [1])
-    assert images.train.labels.tolist() == [0, 1, 1, 1]
-    assert images.train.pixels[:, 0, 0, 0].tolist() == [255, 200, 200, 200]
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda root: (root / "train/3/a.png").write_text("<html>"), "3.a.png is not a readable image"),
-        (lambda root: (root / "train/3/a.png").unlink(), "train.3 holds no images"),
-        (lambda root: write_folders(root, {"test/x/a.png": PIXELS[0]}), "test.x holds 1 images of a class"),
-        (lambda root: write_folders(root, {"test/1/b.png": PIXELS[0, :9]}), "b.png is 32x9"),
-        (lambda root: (root / "test").rename(root / "val"), "test is missing"),
-        (lambda root: (root / "train").rename(root / "x"), "dataset.path.*train_32x32.mat.*class folders"),
-        (lambda root: root.rename(root.with_name("moved")), "dataset.path.*nothing is there"),
-    ],
-)
-def test_faults_in_folders_are_named(read, tmp_path, damage, message):
-    damage(write_folders(tmp_path / "data"))
-    with pytest.raises(UserError, match=message):
-        read("svhn", tmp_path / "data")
+def test_fingerprints_are_those_of_the_first_release(read, tmp_path):
+    """Stored runs are found by them."""
+    assert read("digits").fingerprint == "674cb1caeccadd0eba371234da01939c2c2ef2b3f9b230456a49e08b62f4ebed"
+    sample = read("folders", write_folders(tmp_path / "data"))
+    assert sample.fingerprint == "d963414250d19008edee47c4fd850a2bbb1c1e26f9e5527ba2eb145ebbcf85b6"
 
 
 def test_faults_in_official_files_are_named(read, tmp_path):
@@ -177,6 +199,27 @@ def test_faults_in_official_files_are_named(read, tmp_path):
     (svhn / "train_32x32.mat").write_text("<html>Not found</html>")
     with pytest.raises(UserError, match=r"train_32x32\.mat cannot be read"):
         read("svhn", svhn)
+
+
+def test_an_archive_that_fails_its_own_sum_is_refused(read, tmp_path):
+    archive = write_cifar(tmp_path / "cifar", packed=True)
+    content = bytearray(gzip.compress(gzip.decompress(archive.read_bytes()), compresslevel=0))
+    content[content.index(PIXELS[0, 0, :, 0].tobytes())] ^= 1
+    archive.write_bytes(content)
+    with pytest.raises(UserError, match=r"python\.tar\.gz cannot be read.*CRC"):
+        read("cifar10", archive)
+
+
+def test_faults_in_idx_files_are_named(read, tmp_path):
+    folder = write_mnist(tmp_path / "mnist", labels=LABELS + 1)
+    with pytest.raises(UserError, match=r"train-labels-idx1-ubyte\.gz .* label 10"):
+        read("mnist", folder)
+    file = folder / "train-images-idx3-ubyte.gz"
+    whole = file.read_bytes()
+    for content in whole[:-50], gzip.compress(gzip.decompress(whole)[:-1]), b"<html>", gzip.compress(b"<html>"):
+        file.write_bytes(content)
+        with pytest.raises(UserError, match=r"train-images-idx3-ubyte\.gz cannot be read as an IDX file"):
+            read("mnist", folder)
 
 
 def test_a_pickle_cannot_run_code(read, tmp_path):
@@ -193,40 +236,50 @@ def test_a_pickle_cannot_run_code(read, tmp_path):
 
 @pytest.fixture
 def publisher(tmp_path, monkeypatch):
-    """A folder served on loopback, from which torchvision now downloads both datasets."""
+    """A folder served on loopback, from which torchvision now downloads every dataset."""
     root = write_svhn(tmp_path / "served")
     write_cifar(root, packed=True)
+    write_cifar100(root)
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=root))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    address = f"http://127.0.0.1:{server.server_port}"
 
     def listing(name):
-        return [
-            f"http://127.0.0.1:{server.server_port}/{name}",
-            name,
-            hashlib.md5((root / name).read_bytes()).hexdigest(),
-        ]
+        return [f"{address}/{name}", name, hashlib.md5((root / name).read_bytes()).hexdigest()]
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(SVHN, "split_list", {split: listing(f"{split}_32x32.mat") for split in ("train", "test")})
-    for attribute, value in zip(("url", "filename", "tgz_md5"), listing(CIFAR10.filename), strict=True):
-        monkeypatch.setattr(CIFAR10, attribute, value)
+    monkeypatch.setattr(SVHN, "split_list", {split: listing(name) for split, (_, name, _) in SVHN.split_list.items()})
+    for cifar in CIFAR10, CIFAR100:
+        for attribute, value in zip(("url", "filename", "tgz_md5"), listing(cifar.filename), strict=True):
+            monkeypatch.setattr(cifar, attribute, value)
+    for channel, mnist in enumerate([MNIST, FashionMNIST]):
+        write_mnist(root / str(channel), channel=channel)
+        monkeypatch.setattr(mnist, "mirrors", [f"{address}/{channel}/"])
+        monkeypatch.setattr(mnist, "resources", [(n, listing(f"{channel}/{n}")[2]) for n, _ in mnist.resources])
     yield root
     server.shutdown()
     server.server_close()
 
 
-@pytest.mark.parametrize("source", ["svhn", "cifar10"])
-def test_a_download_is_checked_and_happens_once(read, said, publisher, source):
-    assert_is_the_sample(read(source))
+def test_each_download_is_checked_and_happens_once(read, publisher):
+    first = {source: read(source) for source in OFFICIAL}
     publisher.rename(publisher.with_name("gone"))
-    assert read(source).origin == "official files"
-    assert [line.split()[0] for line in said] == ["Downloading", "Decoding"]
+    assert_is_the_sample(first["svhn"])
+    assert_is_the_sample(first["cifar10"])
+    assert not first["mnist"].train.pixels.equal(first["fashion_mnist"].train.pixels)
+    for source in OFFICIAL:
+        images = read(source)
+        assert (images.origin, images.fingerprint) == ("official files", first[source].fingerprint)
+        assert shape_before_download(DataSource("Data", source)) == (images.shape, images.classes)
+    assert [line.split()[0] for line in read.said] == ["Downloading", "Decoding"] * len(OFFICIAL)
+    resized = read("mnist", size=[32, 40])
+    assert resized.shape == shape_before_download(DataSource("Data", "mnist", size=[32, 40]))[0] == (1, 32, 40)
 
 
 @pytest.mark.parametrize(("page", "cause"), [(None, "404"), ("<html>Sign in</html>", "checksum")])
-def test_a_failed_download_says_which_file_to_put_where(read, publisher, tmp_path, page, cause):
+def test_a_failed_download_says_which_file_to_put_where(read, publisher, page, cause):
     served = publisher / CIFAR10.filename
-    genuine, place = served.read_bytes(), tmp_path / "c/downloads" / served.name
+    genuine, place = served.read_bytes(), read.cache / "downloads" / served.name
     served.write_text(page) if page else served.unlink()
     with pytest.raises(UserError, match=cause) as caught:
         read("cifar10")
@@ -235,11 +288,18 @@ def test_a_failed_download_says_which_file_to_put_where(read, publisher, tmp_pat
     assert_is_the_sample(read("cifar10"))
 
 
-@given(st.integers(8, 30), st.integers(1, 40), st.integers(0, 9), st.booleans())
-def test_batches_run_through_whole_epochs_however_they_are_asked_for(images, batch, cut, reshuffle):
-    stream = BatchOrder(images, batch, 0, reshuffle).batches(0, 2 * images)
-    assert np.array_equal(BatchOrder(images, batch, 0, reshuffle).batches(cut, 3), stream[cut : cut + 3])
-    epochs = stream.reshape(-1, images)
-    assert (np.sort(epochs) == np.arange(images)).all()
-    assert np.array_equal(epochs[0], epochs[1]) != reshuffle
-    assert not np.array_equal(BatchOrder(images, batch, 1, reshuffle).batches(0, 2 * images), stream)
+@pytest.mark.usefixtures("publisher")
+def test_a_stalled_download_or_an_expired_certificate_ends_with_a_way_round(read, monkeypatch):
+    monkeypatch.setattr("pcgd.data.download._STALL_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(CIFAR10, "url", f"http://127.0.0.1:{silent.getsockname()[1]}/{CIFAR10.filename}")
+        with pytest.raises(UserError, match=r"timed out.*dataset\.path"):
+            read("cifar10")
+    assert "dataset.path" in read.said[0]
+
+    def expired(request):
+        raise URLError(ssl.SSLCertVerificationError("certificate has expired"))
+
+    monkeypatch.setattr("urllib.request.urlopen", expired)
+    with pytest.raises(UserError, match=r"certificate has expired.*dataset\.path"):
+        read("cifar10")

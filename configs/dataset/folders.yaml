@@ -4,3 +4,8 @@ source: folders
 path: null
 note: null
 reshuffle: false
+size: null
+validation: null
+normalise: false
+crop: 0
+flip: false

@@ -1,1 +1,1 @@
-"""Files become tensors, and seeds become the order of batches."""
+"""Files become tensors, and seeds become batches."""

@@ -4,6 +4,7 @@ import socket
 from http.client import HTTPException
 from pathlib import Path
 
+from filelock import FileLock
 from torchvision.datasets.utils import download_url
 
 from pcgd.data.official import Official
@@ -19,7 +20,9 @@ def download(dataset: Official) -> None:
     socket.setdefaulttimeout(_STALL_SECONDS)  # torchvision sets none, and would wait for ever
     try:
         for (url, md5), file in wanted:
-            download_url(url, file.parent, file.name, md5)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(file.with_name(f".{file.name}.lock")):
+                download_url(url, file.parent, file.name, md5)
     except (OSError, RuntimeError, HTTPException) as error:
         raise UserError(_advice(error, [(source.url, file) for source, file in wanted])) from None
     finally:

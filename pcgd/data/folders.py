@@ -1,103 +1,116 @@
 """Images in `train/<class>/` and `test/<class>/`."""
 
+import math
 import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import batched
 from pathlib import Path
+from typing import Self
 
+import joblib
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
-from pcgd.data.images import Decoded
-from pcgd.data.sources import Source
+from pcgd.data import pictures
+from pcgd.data.sources import PIECE_BYTES, SPLIT_NAMES, Piece, Source
 from pcgd.errors import UserError
 
-_NOT_PICTURES = {".h5", ".hdf", ".pdf", ".ps", ".eps", ".mpg", ".mpeg"}  # Pillow lists these too
+_LITTER = (".", "__macosx", "thumbs.db", "desktop.ini")
+_FILES_PER_TASK = 256
+_TASKS_PER_WORKER = 8  # at once, which bounds the memory that results take while they wait for the disk
+_IDLE_WORKER_SECONDS = 5
 
 
 class ClassFolders(Source):
     """Classes are numbered in the order of their names."""
 
-    def __init__(self, root: Path) -> None:
-        train, test = _classes(root / "train"), _classes(root / "test")
-        if len(train) < 2:
-            raise UserError(f"{root / 'train'} needs a folder of images for each of at least two classes")
-        for name, files in test.items():
-            if name not in train:
-                raise UserError(f"{root / 'test' / name} holds {len(files)} images of a class that train/ lacks")
-        self.classes = len(train)
-        self._splits = [
-            [(file, label) for label, name in enumerate(train) for file in split.get(name, [])]
-            for split in (train, test)
-        ]
-        self.files = [file for split in self._splits for file, _ in split]
+    may_be_grey = True
+
+    def __init__(self, train: Path, test: Path, size: Sequence[int] | None) -> None:
+        self._test, self._size = test, size
+        self.unused: list[str] = []
+        splits = {"train": self._classes(train), "test": self._classes(test)}
+        if len(splits["train"]) < 2:
+            raise UserError(f"{train} needs a folder of images for each of at least two classes")
+        for name, files in splits["test"].items():
+            if name not in splits["train"]:
+                raise UserError(f"{test / name} holds {len(files)} images of a class that {train.name}/ lacks")
+        self._labelled = {
+            split: [(file, label) for label, name in enumerate(splits["train"]) for file in classes.get(name, [])]
+            for split, classes in splits.items()
+        }
+        self.files = [file for labelled in self._labelled.values() for file, _ in labelled]
+        self.classes, self.count = len(splits["train"]), len(self.files)
+
+    @classmethod
+    def find(cls, path: Path, size: Sequence[int] | None) -> Self | None:
+        """The splits in `path`, or in its only folder, as unpacking an archive leaves them."""
+        folders = [entry for entry in _entries(path) if entry.is_dir()] if path.is_dir() else []
+        train, test = (_called(names, folders) for names in SPLIT_NAMES.values())
+        if train is None and len(folders) == 1:
+            folders = [entry for entry in _entries(folders[0]) if entry.is_dir()]
+            train, test = (_called(names, folders) for names in SPLIT_NAMES.values())
+        if train is None:
+            return None
+        if test is None:
+            raise UserError(f"{train.with_name('test')} is missing: class folders go in both train/ and test/")
+        found = cls(train, test, size)
+        found.unused[:0] = [str(folder) for folder in folders if folder not in (train, test)]
+        return found
 
     def origin(self) -> str:
-        return "class folders"
+        stands_in = not self._test.name.lower().startswith("test")
+        return f"class folders, tested on {self._test.name}/" if stands_in else "class folders"
 
-    def decode(self) -> tuple[Decoded, Decoded]:
-        first = _read(self.files[0])
-        pixels = np.empty((len(self.files), *first.shape[:2], 3), np.uint8)
-        for index, file in enumerate(self.files):
-            picture = _read(file)
-            if picture.shape[:2] != first.shape[:2]:
-                raise UserError(f"{file} is {_size(picture)}, but {self.files[0]} is {_size(first)}: sizes must match")
-            pixels[index] = picture
-        if all((picture == picture[..., :1]).all() for picture in pixels):
-            pixels = np.ascontiguousarray(pixels[..., :1])
-        labels = np.array([label for split in self._splits for _, label in split], np.int64)
-        count = len(self._splits[0])
-        return Decoded(pixels[:count], labels[:count]), Decoded(pixels[count:], labels[count:])
+    def decode(self) -> Iterator[Piece]:
+        first = self.files[0]
+        shape = pictures.read(first, self._size).shape
+        length = max(1, min(_FILES_PER_TASK, PIECE_BYTES // math.prod(shape)))
+        workers = min(joblib.cpu_count(), math.ceil(self.count / length))
+        read = joblib.delayed(pictures.read_all)
+        # Processes, since small images spend most of their time in Python.
+        with joblib.Parallel(workers, batch_size=1, max_nbytes=None, idle_worker_timeout=_IDLE_WORKER_SECONDS) as pool:
+            for split, labelled in self._labelled.items():
+                for tasks in batched(batched(labelled, length), workers * _TASKS_PER_WORKER):
+                    results = pool(read([file for file, _ in task], self._size, first, shape) for task in tasks)
+                    for task, pixels in zip(tasks, results, strict=True):
+                        yield Piece(split, pixels, np.array([label for _, label in task], np.int64))
+
+    def _classes(self, split: Path) -> dict[str, list[Path]]:
+        classes: dict[str, list[Path]] = {}
+        for entry in _entries(split):
+            if not entry.is_dir():
+                self.unused.append(str(entry))
+            elif files := self._pictures(entry, above={split.resolve()}):
+                classes.setdefault(_name(entry), []).extend(files)
+            else:
+                raise UserError(f"{entry} holds no images")
+        if not classes:
+            raise UserError(f"{split} holds no class folders")
+        return classes
+
+    def _pictures(self, folder: Path, above: set[Path]) -> list[Path]:
+        if folder.resolve() in above:
+            raise UserError(f"{folder} is a link to a folder that holds it")
+        found = []
+        for entry in _entries(folder):
+            if entry.suffix.lower() in pictures.suffixes():
+                found.append(entry)
+            elif entry.is_dir():
+                found += self._pictures(entry, above | {folder.resolve()})
+            else:
+                self.unused.append(str(entry))
+        return found
 
 
-def _classes(split: Path) -> dict[str, list[Path]]:
-    if not split.is_dir():
-        raise UserError(f"{split} is missing: class folders go in both train/ and test/")
-    suffixes = Image.registered_extensions().keys() - _NOT_PICTURES
-    classes = {}
-    for folder in filter(Path.is_dir, _entries(split)):
-        classes[_name(folder)] = _pictures(folder, suffixes)
-        if not classes[_name(folder)]:
-            raise UserError(f"{folder} holds no images")
-    if not classes:
-        raise UserError(f"{split} holds no class folders")
-    return classes
-
-
-def _pictures(folder: Path, suffixes: set[str]) -> list[Path]:
-    found = []
-    for entry in _entries(folder):
-        if entry.suffix.lower() in suffixes:
-            found.append(entry)
-        elif entry.is_dir():
-            found += _pictures(entry, suffixes)
-    return found
+def _called(names: Sequence[str], folders: list[Path]) -> Path | None:
+    lower_case_first = sorted(folders, reverse=True)
+    return next((folder for name in names for folder in lower_case_first if folder.name.lower() == name), None)
 
 
 def _entries(folder: Path) -> list[Path]:
-    return sorted((entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))), key=_name)
+    return sorted((entry for entry in folder.iterdir() if not entry.name.lower().startswith(_LITTER)), key=_name)
 
 
 def _name(path: Path) -> str:
     """macOS spells accents in file names differently from other systems."""
     return unicodedata.normalize("NFC", path.name)
-
-
-def _read(file: Path) -> NDArray[np.uint8]:
-    """The picture as a viewer shows it: upright, in 8 bits, on white."""
-    try:
-        with Image.open(file) as picture:
-            ImageOps.exif_transpose(picture, in_place=True)
-            if picture.mode == "F":
-                raise ValueError("floating-point pixels have no fixed range")
-            if picture.mode.startswith("I"):  # Pillow would clip these to 255
-                return (np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8)[..., None]
-            if picture.has_transparency_data:
-                white = Image.new("RGBA", picture.size, "white")
-                return np.asarray(Image.alpha_composite(white, picture.convert("RGBA")))[..., :3]
-            return np.asarray(picture.convert("RGB"))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UserError(f"{file} is not a readable image: {error}") from None
-
-
-def _size(picture: NDArray[np.uint8]) -> str:
-    return f"{picture.shape[1]}x{picture.shape[0]}"

@@ -1,36 +1,39 @@
-"""Labelled images in memory."""
+"""Labelled images, in memory or mapped from disk."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from pcgd.settings.layers import Shape
 
-
-class Decoded(NamedTuple):
-    """One split, as a reader returns it: (image, row, column, channel) bytes, and labels from 0."""
-
-    pixels: NDArray[np.uint8]
-    labels: NDArray[np.int64]
+_SHARE_OF_DEVICE = 0.5  # of its free memory; training needs the rest
 
 
 class Split(NamedTuple):
+    """(image, row, column, channel) bytes, and labels from 0. Pixels mapped from the cache cannot be written to."""
+
     pixels: Tensor
     labels: Tensor
+
+    def to(self, device: torch.device) -> Self:
+        return self._make(tensor.to(device) for tensor in self)
 
 
 @dataclass(frozen=True)
 class Images:
+    """A net's input is `pixels - mean`, times `scale` if there is one."""
+
     train: Split
     test: Split
-    mean: Tensor  # of the training images
+    mean: Tensor  # of the training images, as (row, column, channel); it is on the device that trains
     classes: int
     origin: str
     fingerprint: str
+    validation: Split | None = None
+    scale: Tensor | None = None  # for each channel
 
     @property
     def shape(self) -> Shape:
@@ -38,5 +41,29 @@ class Images:
         return Shape(channels, height, width)
 
     def to(self, device: torch.device) -> Self:
-        train, test = (Split(*(tensor.to(device) for tensor in split)) for split in (self.train, self.test))
-        return replace(self, train=train, test=test, mean=self.mean.to(device))
+        """A split that is too large for the device stays where it is."""
+        room = _SHARE_OF_DEVICE * _free_bytes(device)
+
+        def placed(split: Split) -> Split:
+            nonlocal room
+            if (size := split.pixels.nbytes + split.labels.nbytes) > room:
+                return split
+            room -= size
+            return split.to(device)
+
+        return replace(
+            self,
+            train=placed(self.train),
+            test=placed(self.test),
+            validation=self.validation and placed(self.validation),
+            mean=self.mean.to(device),
+            scale=None if self.scale is None else self.scale.to(device),
+        )
+
+
+def _free_bytes(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
+    return math.inf
