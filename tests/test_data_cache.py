@@ -4,6 +4,9 @@ import errno
 import json
 import os
 import shutil
+import signal
+import subprocess
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +19,7 @@ import torch
 from pcgd.data.feed import Feed, Sampling
 from pcgd.data.folders import ClassFolders
 from pcgd.errors import UserError
+from tests.support import ROOT
 from tests.test_data import PIXELS, Reader, assert_is_the_sample, write_folders
 from tests.test_data_own import write_npz
 
@@ -90,6 +94,26 @@ def test_several_cores_give_the_same_images_and_errors(read, root, monkeypatch):
     (root / "train/7/a.png").write_text("<html>")
     with pytest.raises(UserError, match=r"7.a\.png cannot be read"):
         read("folders", root)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs signals")
+def test_workers_end_when_their_command_is_killed():
+    script = """if True:
+        import joblib, os, time
+        from pcgd.data.workers import pool
+        joblib.cpu_count = lambda: 2
+        def work(command):
+            os.kill(command, 9)
+            time.sleep(600)
+        pool(2)([joblib.delayed(work)(os.getpid())])
+    """
+    command = subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, stdout=subprocess.PIPE, start_new_session=True)
+    try:
+        command.communicate(timeout=120)  # until the last process that inherited the pipe has ended
+    except subprocess.TimeoutExpired:
+        os.killpg(command.pid, signal.SIGKILL)
+        raise
+    assert command.returncode == -signal.SIGKILL
 
 
 def test_colour_is_kept_when_only_the_last_image_has_any(read, tmp_path):

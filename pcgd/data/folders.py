@@ -1,6 +1,7 @@
 """Images in `train/<class>/` and `test/<class>/`."""
 
 import math
+import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import batched
@@ -10,14 +11,13 @@ from typing import Self
 import joblib
 import numpy as np
 
-from pcgd.data import pictures
+from pcgd.data import pictures, workers
 from pcgd.data.sources import PIECE_BYTES, SPLIT_NAMES, Piece, Source
 from pcgd.errors import UserError
 
 _LITTER = (".", "__macosx", "thumbs.db", "desktop.ini")
 _FILES_PER_TASK = 256
 _TASKS_PER_WORKER = 8  # at once, which bounds the memory that results take while they wait for the disk
-_IDLE_WORKER_SECONDS = 5
 
 
 class ClassFolders(Source):
@@ -38,17 +38,16 @@ class ClassFolders(Source):
             split: [(file, label) for label, name in enumerate(splits["train"]) for file in classes.get(name, [])]
             for split, classes in splits.items()
         }
-        self.files = [file for labelled in self._labelled.values() for file, _ in labelled]
+        self.files: list[str] = [file for labelled in self._labelled.values() for file, _ in labelled]
         self.classes, self.count = len(splits["train"]), len(self.files)
 
     @classmethod
     def find(cls, path: Path, size: Sequence[int] | None) -> Self | None:
         """The splits in `path`, or in its only folder, as unpacking an archive leaves them."""
-        folders = [entry for entry in _entries(path) if entry.is_dir()] if path.is_dir() else []
+        folders = _folders(path)
+        if len(folders) == 1 and not _called(SPLIT_NAMES["train"], folders):
+            folders = _folders(folders[0])
         train, test = (_called(names, folders) for names in SPLIT_NAMES.values())
-        if train is None and len(folders) == 1:
-            folders = [entry for entry in _entries(folders[0]) if entry.is_dir()]
-            train, test = (_called(names, folders) for names in SPLIT_NAMES.values())
         if train is None:
             return None
         if test is None:
@@ -65,37 +64,36 @@ class ClassFolders(Source):
         first = self.files[0]
         shape = pictures.read(first, self._size).shape
         length = max(1, min(_FILES_PER_TASK, PIECE_BYTES // math.prod(shape)))
-        workers = min(joblib.cpu_count(), math.ceil(self.count / length))
         read = joblib.delayed(pictures.read_all)
-        # Processes, since small images spend most of their time in Python.
-        with joblib.Parallel(workers, batch_size=1, max_nbytes=None, idle_worker_timeout=_IDLE_WORKER_SECONDS) as pool:
+        with workers.pool(math.ceil(self.count / length)) as pool:
             for split, labelled in self._labelled.items():
-                for tasks in batched(batched(labelled, length), workers * _TASKS_PER_WORKER):
+                for tasks in batched(batched(labelled, length), pool.n_jobs * _TASKS_PER_WORKER):
                     results = pool(read([file for file, _ in task], self._size, first, shape) for task in tasks)
                     for task, pixels in zip(tasks, results, strict=True):
                         yield Piece(split, pixels, np.array([label for _, label in task], np.int64))
 
-    def _classes(self, split: Path) -> dict[str, list[Path]]:
-        classes: dict[str, list[Path]] = {}
-        for entry in _entries(split):
+    def _classes(self, split: Path) -> dict[str, list[str]]:
+        classes: dict[str, list[str]] = {}
+        for entry in map(split.joinpath, _names(split)):
             if not entry.is_dir():
                 self.unused.append(str(entry))
             elif files := self._pictures(entry, above={split.resolve()}):
-                classes.setdefault(_name(entry), []).extend(files)
+                classes.setdefault(_composed(entry.name), []).extend(files)
             else:
                 raise UserError(f"{entry} holds no images")
         if not classes:
             raise UserError(f"{split} holds no class folders")
         return classes
 
-    def _pictures(self, folder: Path, above: set[Path]) -> list[Path]:
+    def _pictures(self, folder: Path, above: set[Path]) -> list[str]:
+        """As text: a Path for each of a million files costs every command seconds."""
         if folder.resolve() in above:
             raise UserError(f"{folder} is a link to a folder that holds it")
         found = []
-        for entry in _entries(folder):
-            if entry.suffix.lower() in pictures.suffixes():
-                found.append(entry)
-            elif entry.is_dir():
+        for name in _names(folder):
+            if name.lower().endswith(pictures.suffixes()):
+                found.append(f"{folder}{os.sep}{name}")
+            elif (entry := folder / name).is_dir():
                 found += self._pictures(entry, above | {folder.resolve()})
             else:
                 self.unused.append(str(entry))
@@ -107,10 +105,15 @@ def _called(names: Sequence[str], folders: list[Path]) -> Path | None:
     return next((folder for name in names for folder in lower_case_first if folder.name.lower() == name), None)
 
 
-def _entries(folder: Path) -> list[Path]:
-    return sorted((entry for entry in folder.iterdir() if not entry.name.lower().startswith(_LITTER)), key=_name)
+def _folders(path: Path) -> list[Path]:
+    return list(filter(Path.is_dir, map(path.joinpath, _names(path)))) if path.is_dir() else []
 
 
-def _name(path: Path) -> str:
+def _names(folder: Path) -> list[str]:
+    names = os.listdir(folder)  # noqa: PTH208
+    return sorted((name for name in names if not name.lower().startswith(_LITTER)), key=_composed)
+
+
+def _composed(name: str) -> str:
     """macOS spells accents in file names differently from other systems."""
-    return unicodedata.normalize("NFC", path.name)
+    return unicodedata.normalize("NFC", name)

@@ -19,7 +19,7 @@ class Split(NamedTuple):
     labels: Tensor
 
     def to(self, device: torch.device) -> Self:
-        return self._make(tensor.to(device) for tensor in self)
+        return type(self)(self.pixels.to(device), self.labels.to(device))
 
 
 @dataclass(frozen=True)

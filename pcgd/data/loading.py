@@ -88,7 +88,7 @@ def _cached(source: Source, settings: DataSource, cache: Path, say: Callable[[st
 def _entry(source: Source, settings: DataSource, cache: Path) -> Entry:
     digest = hashlib.sha256()
     for file in source.files:
-        status = file.stat()
+        status = os.stat(file)  # noqa: PTH116
         digest.update(os.fsencode(f"{file}\0{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}\0"))
     return Entry(cache, type(source).__name__, digest.hexdigest(), settings.height_and_width)
 

@@ -119,8 +119,9 @@ def _pair(file: Path, keys: list[str], split_names: Sequence[str]) -> tuple[str,
             [key for key in keys if re.fullmatch(rf"{name}[-_ ]?({role})|({role})[-_ ]?{name}", key, re.IGNORECASE)]
             for role in (_IMAGES, _LABELS)
         )
-        if len(images) > 1 or len(labels) > 1:
-            raise UserError(f"{file} has {' and '.join(max(images, labels, key=len))}: keep one of them")
+        for rivals in images, labels:
+            if len(rivals) > 1:
+                raise UserError(f"{file} has {' and '.join(rivals)}: keep one of them")
         if images and labels:
             return images[0], labels[0]
     raise UserError(f"{file} needs x_train, y_train, x_test and y_test, and has {', '.join(keys) or 'no arrays'}")

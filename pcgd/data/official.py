@@ -26,7 +26,7 @@ class Official(Source):
     download_folder: ClassVar = "downloads"
 
     def __init__(self, files: list[Path]) -> None:
-        self.files = files
+        self.files: list[Path] = files
 
     @classmethod
     def find(cls, path: Path) -> Self | None:

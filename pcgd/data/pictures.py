@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,8 @@ _NOT_PICTURES = {"EPS", "PDF", "HDF5", "MPEG"}  # Pillow lists these too, and wo
 
 
 @cache
-def suffixes() -> frozenset[str]:
-    return frozenset(suffix for suffix, kind in Image.registered_extensions().items() if kind not in _NOT_PICTURES)
+def suffixes() -> tuple[str, ...]:
+    return tuple(suffix for suffix, kind in Image.registered_extensions().items() if kind not in _NOT_PICTURES)
 
 
 @cache
@@ -29,7 +28,7 @@ def _formats() -> tuple[str, ...]:
     return tuple(kind for kind in Image.ID if kind not in _NOT_PICTURES)
 
 
-def read(file: Path, size: Sequence[int] | None) -> NDArray[np.uint8]:
+def read(file: str, size: Sequence[int] | None) -> NDArray[np.uint8]:
     """The picture in RGB, as a viewer shows it: upright, in 8 bits, on white."""
     with (
         reading(file, "an image"),
@@ -39,7 +38,7 @@ def read(file: Path, size: Sequence[int] | None) -> NDArray[np.uint8]:
         if picture.width * picture.height > MAX_FILE_PIXELS:
             raise UserError(f"{file} has more than {MAX_FILE_PIXELS:,} pixels")
         if size is None:
-            require_within_limit(str(file), picture.height, picture.width)
+            require_within_limit(file, picture.height, picture.width)
         ImageOps.exif_transpose(picture, in_place=True)
         return np.asarray(_stretched(_in_rgb(picture), size) if size else _in_rgb(picture))
 
@@ -49,7 +48,7 @@ def require_within_limit(what: str, height: int, width: int) -> None:
         raise UserError(f"{what} is {width}x{height}, and the limit is {MAX_SIDE} pixels a side: set dataset.size")
 
 
-def read_all(files: Sequence[Path], size: Sequence[int] | None, first: Path, shape: Sequence[int]) -> NDArray[np.uint8]:
+def read_all(files: Sequence[str], size: Sequence[int] | None, first: str, shape: Sequence[int]) -> NDArray[np.uint8]:
     """`first` is the file whose shape the others must have."""
     pixels = np.empty((len(files), *shape), np.uint8)
     for index, file in enumerate(files):
@@ -64,7 +63,7 @@ def resized(pixels: NDArray[np.uint8], size: Sequence[int]) -> NDArray[np.uint8]
     """(image, row, column, channel) bytes with any number of channels, as `read` would resize them."""
     result = np.empty((len(pixels), *size, pixels.shape[3]), np.uint8)
     for image, channel in np.ndindex(len(pixels), pixels.shape[3]):
-        result[image, ..., channel] = _stretched(Image.fromarray(pixels[image, ..., channel]), size)
+        result[image, ..., channel] = np.asarray(_stretched(Image.fromarray(pixels[image, ..., channel]), size))
     return result
 
 

@@ -26,7 +26,7 @@ class Piece(NamedTuple):
 
 
 class Source(ABC):
-    files: Sequence[Path] = ()  # all that `decode` reads; a change in any of them outdates the cache
+    files: Sequence[Path | str] = ()  # all that `decode` reads; a change in any of them outdates the cache
     classes: int
     count = 0  # of all the images, where it is known before they are decoded
     unused: Sequence[str] = ()  # what lies among the data and is left out, for the user to hear of
@@ -48,7 +48,7 @@ def spans(count: int, shape: Sequence[int]) -> Iterator[slice]:
 
 
 @contextmanager
-def reading(file: Path, expected: str) -> Iterator[None]:
+def reading(file: Path | str, expected: str) -> Iterator[None]:
     try:
         yield
     except UserError:

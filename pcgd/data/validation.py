@@ -29,7 +29,7 @@ class WithValidation(Source):
 def _held_out(labels: NDArray[np.int64], amount: float) -> NDArray[np.bool]:
     """Each class gives its share, and keeps at least one image. The labels and the amount alone decide."""
     sizes = np.bincount(labels)
-    count, spare = round(amount * len(labels) if amount < 1 else amount), len(labels) - np.count_nonzero(sizes)
+    count, spare = round(amount * len(labels) if amount < 1 else amount), len(labels) - len(sizes.nonzero()[0])
     rule = f"that is {count:,} of {len(labels):,} training images, and it must be 1 to {spare:,}"
     require(0 < count <= spare, "dataset.validation", amount, rule)
     lots = np.random.PCG64(0).random_raw(len(labels))  # unlike a Generator's methods, the same in every NumPy
