@@ -32,6 +32,16 @@ device: auto
 engine: auto
 precision: null # float16 on the fused engine, otherwise float32
 
+checkpoint_seconds: 30
+launcher: here # or slurm; submitit_local rehearses Slurm's jobs on this machine
+workers: null # processes that share the runs: one for each GPU, otherwise 1
+slurm:
+  jobs: 4 # at most
+  minutes: 240 # a job that reaches this limit is queued again
+  cpus: 4
+  memory_gb: 16
+  sbatch: {} # slurm.sbatch.<option> passes any option to sbatch, such as partition
+
 figures: [figure1, figure2]
 reference: null # a published accuracy, which becomes a level of the tables
 out: results/${name}

@@ -1,9 +1,13 @@
 """Errors that the user can fix, and how the commands show them."""
 
+import errno
+import signal
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+from pcgd.interruptions import Terminated, handling, terminate
 
 
 class UserError(Exception):
@@ -38,13 +42,25 @@ def require_choice(key: str, value: object, choices: Collection[str]) -> None:
     require(value in list(choices), key, value, suggest(value, choices))
 
 
+def cause(error: Exception) -> str:
+    """One line that says what went wrong."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        where = f" for {error.filename}" if error.filename else ""
+        return f"No room on the disk{where}: free some, and run the same command to carry on"
+    if isinstance(error, UserError | OSError):
+        return " ".join(map(str.strip, str(error).splitlines()))
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
 @contextmanager
 def one_line_exits(program: str) -> Iterator[None]:
-    """End the command with one line and a non-zero status for a mistake, a system error or Ctrl-C."""
+    """End the command with one line and a non-zero status for a mistake, a system error, Ctrl-C or SIGTERM."""
     try:
-        yield
+        with handling([signal.SIGTERM], terminate):
+            yield
     except (UserError, OSError) as error:
-        sys.exit(f"{program}: {' '.join(map(str.strip, str(error).splitlines()))}")
-    except KeyboardInterrupt:
-        print(f"{program}: interrupted; run the same command to carry on", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(f"{program}: {cause(error)}")
+    except KeyboardInterrupt as stop:
+        advice = [*getattr(stop, "__notes__", []), "run the same command to carry on"]
+        print(f"{program}: interrupted; {'; '.join(advice)}", file=sys.stderr)
+        sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))

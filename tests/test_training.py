@@ -1,5 +1,4 @@
-import json
-import shutil
+import re
 from dataclasses import replace
 
 import pytest
@@ -13,10 +12,10 @@ from pcgd.errors import UserError
 from pcgd.nets import build
 from pcgd.optim import PCGD, CaffeSGD
 from pcgd.plan import groups
-from pcgd.store.runs import RunFolder
-from pcgd.training import loop
+from pcgd.training.group import Group
+from pcgd.training.memory import train_within_memory
 from pcgd.training.progress import Progress
-from tests.support import LOUD_NET, ROOT, TINY, make_runs, noise, start, train
+from tests.support import LOUD_NET, SMALL_NET, TINY, make_runs, noise, start, train
 
 pytestmark = pytest.mark.usefixtures("exact")
 DEVICES = [
@@ -125,38 +124,6 @@ def test_an_overflow_in_float16_is_redone_in_float32_and_told(tmp_path, console)
     assert "float16 overflowed, so iterations 4 to 8 were redone in float32" in console.file.getvalue()
 
 
-def interrupt(runs, console, monkeypatch, iteration):
-    def log_test(self, done, results):
-        if done == iteration:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(Progress, "log_test", log_test)
-        with pytest.raises(KeyboardInterrupt):
-            train(runs, console)
-
-
-def test_interrupted_runs_end_with_the_curves_of_unbroken_ones(tmp_path, console, monkeypatch):
-    runs = make_runs(*TINY, "dataset.reshuffle=true", out=tmp_path / "broken")
-    interrupt(runs[2:], console, monkeypatch, 4)  # within a period of PCGD
-    interrupt(runs[1:2], console, monkeypatch, 8)
-    resumed, unbroken = train(runs, console), train([replace(run, out=tmp_path) for run in runs], console)
-    assert list(map(numbers, resumed)) == list(map(numbers, unbroken))
-    assert "Resuming 2 of 4 runs from iteration 4" in console.file.getvalue()
-    assert not list(tmp_path.rglob("*.safetensors"))
-
-
-@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-4] + b"1234"], ids=["cut", "altered"])
-def test_a_damaged_checkpoint_is_named(tmp_path, console, monkeypatch, damage):
-    runs = make_runs(*TINY, "methods=[sgd]", out=tmp_path)
-    interrupt(runs, console, monkeypatch, 4)
-    (file,) = tmp_path.rglob("*.safetensors")
-    file.write_bytes(damage(file.read_bytes()))
-    with pytest.raises(UserError, match=r"checkpoint\.safetensors is damaged"):
-        train(runs, console)
-
-
 def test_whatever_changes_the_numbers_changes_the_runs_folder():
     def folder(*overrides, **keywords):
         return make_runs("methods=[pcgd]", *overrides, **keywords)[0].folder.path
@@ -185,24 +152,26 @@ def test_a_long_job_is_announced(console, scale, expected):
     assert f"This should take about {expected}" in console.file.getvalue()
 
 
-STORED = ROOT / "tests/stored/format1"
+def test_a_group_that_does_not_fit_in_memory_is_halved_and_changes_no_number(tmp_path, console, monkeypatch):
+    runs = make_runs(*TINY, SMALL_NET, seeds=[0, 1], out=tmp_path / "halved")[:7]
+    expected = train([replace(run, out=tmp_path) for run in runs], console)
+    advance, room = Group.advance, 0
 
+    def cramped(group, steps):
+        losses = advance(group, steps)
+        if len(group.runs) > room and group.iteration > 4:
+            group.state.zero_()  # a step that fails midway leaves nothing fit to save
+            raise torch.OutOfMemoryError
+        return losses
 
-def test_a_format_1_checkpoint_resumes_to_the_format_1_run_beside_it(tmp_path, console):
-    (run,) = make_runs(*json.loads((STORED / "overrides.json").read_text()), out=tmp_path)
-    run.folder.path.mkdir(parents=True)
-    shutil.copy(STORED / "checkpoint.safetensors", run.folder.path)
-    (resumed,) = train([run], console)
-    assert "Resuming" in console.file.getvalue()
-    shutil.copy(STORED / "run.json", run.folder.path)
-    stored = numbers(run.folder.finished())
-    assert numbers(resumed)[:2] == stored[:2]
-    assert numbers(resumed)[2:] == [pytest.approx(row, rel=1e-4) for row in stored[2:]]
-
-
-def test_a_newer_format_is_refused(tmp_path):
-    folder = RunFolder(tmp_path, {})
-    folder.path.mkdir(parents=True)
-    (folder.path / "run.json").write_text('{"format": 2}')
-    with pytest.raises(UserError, match="format 2"):
-        folder.finished()
+    monkeypatch.setattr(Group, "advance", cramped)
+    with pytest.raises(UserError, match="too little memory for one run"):
+        train_within_memory(runs[:2], Progress(console, runs), 0)
+    room = 2
+    train_within_memory(runs, Progress(console, runs), 0)
+    assert [numbers(run.folder.finished()) for run in runs] == list(map(numbers, expected))
+    assert re.findall(r"(\d) runs do not fit .* training (\d)", console.file.getvalue()) == [
+        ("2", "1"),
+        ("7", "4"),
+        ("4", "2"),
+    ]

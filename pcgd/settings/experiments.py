@@ -9,18 +9,25 @@ from pcgd.errors import UserError
 from pcgd.optim.forecast import Forecast
 from pcgd.settings import library
 from pcgd.settings.dataset import DataSource
+from pcgd.settings.launching import LAUNCHING_KEYS, Launching, require_launchable
 from pcgd.settings.layers import Net
 from pcgd.settings.overrides import Assignment, sweep_points
 from pcgd.settings.schedules import SCHEDULES, Schedule, shorten
 from pcgd.settings.schema import Experiment, Method, MethodKind, Options, Reference, Solver
 from pcgd.settings.typed import require_known, section, tagged, typed
 
-_SECTIONS = ("net", "dataset", "schedule", "solver", "pcgd", "method", "reference")
+_SECTIONS = ("net", "dataset", "schedule", "solver", "pcgd", "method", "reference", *LAUNCHING_KEYS)
 
 
 def read_experiments(arguments: list[str], multirun: bool = False) -> list[Experiment]:
     """One checked experiment per point of the sweep that `arguments` describe."""
-    return [_experiment(point) for point in sweep_points(arguments, multirun)]
+    points, experiments = sweep_points(arguments, multirun), []
+    for point in points:
+        experiments.append(experiment := _experiment(point))
+        require_launchable(len(points), len(experiment.methods), experiment.options.seeds)
+        if experiment.launching != experiments[0].launching:
+            raise UserError(f"{', '.join(LAUNCHING_KEYS)} must be the same at every point of a sweep")
+    return experiments
 
 
 def _experiment(point: list[Assignment]) -> Experiment:
@@ -54,6 +61,7 @@ def _experiment(point: list[Assignment]) -> Experiment:
         labels=labels,
         reference=reference if reference and reference.dataset == dataset.name else None,
         config_yaml=OmegaConf.to_yaml(config),
+        launching=Launching.parse(config),
         overrides=[assignment.typed for assignment in point],
         swept=[assignment.typed for assignment in point if assignment.swept],
     )

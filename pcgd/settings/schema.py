@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pcgd.errors import require, require_choice
 from pcgd.optim.forecast import Forecast
 from pcgd.settings.dataset import DataSource
+from pcgd.settings.launching import Launching
 from pcgd.settings.layers import Net
 from pcgd.settings.schedules import Schedule
 
@@ -106,5 +107,6 @@ class Experiment:
     labels: dict[str, str]
     reference: Reference | None
     config_yaml: str
+    launching: Launching
     overrides: list[str] = field(default_factory=list)
     swept: list[str] = field(default_factory=list)  # the overrides that set this point apart in a sweep

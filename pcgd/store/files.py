@@ -2,13 +2,17 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from pcgd.errors import UserError
+
+_DRAFT = ".pcgd-draft-"
 
 
 def typed_path(text: str) -> Path:
@@ -19,14 +23,26 @@ def typed_path(text: str) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` once it is complete."""
-    draft = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
+    draft = path.with_name(f"{_DRAFT}{uuid4().hex}{path.suffix}")
     try:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):  # a failed write names no file
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path, idle_seconds: float | None = None) -> None:
+    """`kill -9` leaves drafts behind. Where others may be writing, give the time after which a draft is dead."""
+    for draft in folder.glob(f"{_DRAFT}*"):
+        with suppress(FileNotFoundError):
+            if idle_seconds is None or time.time() - draft.stat().st_mtime > idle_seconds:
+                draft.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -39,10 +55,11 @@ def to_json(record: Any, version: int, indent: int | None = None) -> str:
 
 
 def from_json[T](cls: type[T], text: str | bytes, version: int, path: Path) -> T:
+    """Reads every format up to `version`, so a field that a later format adds needs a default."""
     try:
         values = json.loads(text)
         found = values.pop("format")
-        if found != version:
+        if found not in range(1, version + 1):
             raise UserError(f"{path} has format {found}, and this release reads format {version}: upgrade pcgd")
         return cls(**values)
     except (ValueError, KeyError, TypeError, AttributeError) as error:

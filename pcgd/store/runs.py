@@ -12,12 +12,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from pcgd.errors import UserError
-from pcgd.store.files import from_json, replacing, to_json, write_text
+from pcgd.store.files import from_json, remove_drafts, replacing, to_json, write_text
 
-FORMAT = 1
+RESULT_FORMAT = 1
+CHECKPOINT_FORMAT = 2  # format 1 was saved only at tests, so it has no stretch and no losses
 ARITHMETIC = 1  # raise it when the same settings would give other numbers, so that old runs are not reused
 _RESULT, _CHECKPOINT = "run.json", "checkpoint.safetensors"
 _HASH_LENGTH = 16
+_RUN_FOLDERS = f"runs/{'[0-9a-f]' * _HASH_LENGTH}/"
 Arrays = dict[str, NDArray[np.float32]]
 
 
@@ -41,13 +43,40 @@ class Record:
         return int(self.curve[-1]["iteration"]) if self.curve else 0
 
 
+@dataclass
+class Stretch:
+    """The training since a run's last test."""
+
+    seconds: float = 0.0
+    in_float32: bool = False  # it is being redone after an overflow
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    record: Record
+    stretch: Stretch
+    losses: NDArray[np.float32]  # of each step of the stretch
+    arrays: Arrays
+
+    @property
+    def iteration(self) -> int:
+        return self.record.iteration + len(self.losses)
+
+
 def run_hash(identity: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:_HASH_LENGTH]
 
 
 def holds_runs(out: Path) -> bool:
     """Other tools have a `runs` folder too."""
-    return any(file.name in (_RESULT, _CHECKPOINT) for file in out.glob(f"runs/{'[0-9a-f]' * _HASH_LENGTH}/*"))
+    return any(file.name in (_RESULT, _CHECKPOINT) for file in out.glob(f"{_RUN_FOLDERS}*"))
+
+
+def tidy_runs(out: Path) -> None:
+    for folder in out.glob(_RUN_FOLDERS):
+        remove_drafts(folder)
+        if (folder / _RESULT).exists():
+            (folder / _CHECKPOINT).unlink(missing_ok=True)
 
 
 class RunFolder:
@@ -57,34 +86,46 @@ class RunFolder:
         self._checkpoint = self.path / _CHECKPOINT
 
     def finished(self) -> Record | None:
-        return from_json(Record, self._result.read_bytes(), FORMAT, self._result) if self._result.exists() else None
+        if not self._result.exists():
+            return None
+        return from_json(Record, self._result.read_bytes(), RESULT_FORMAT, self._result)
 
     def finish(self, record: Record) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        write_text(self._result, to_json(record, FORMAT))
+        write_text(self._result, to_json(record, RESULT_FORMAT))
         self._checkpoint.unlink(missing_ok=True)
 
-    def save_checkpoint(self, record: Record, arrays: Arrays) -> None:
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        arrays = checkpoint.arrays | {"losses": checkpoint.losses}
+        facts = {name: to_json(getattr(checkpoint, name), CHECKPOINT_FORMAT) for name in ("record", "stretch")}
         self.path.mkdir(parents=True, exist_ok=True)
         with replacing(self._checkpoint) as draft:
-            draft.write_bytes(save(arrays, {"record": to_json(record, FORMAT), "sha256": _digest(arrays)}))
+            draft.write_bytes(save(arrays, facts | {"sha256": _digest(arrays, facts)}))
 
-    def checkpoint(self) -> tuple[Record, Arrays] | None:
-        if not self._checkpoint.exists():
+    def checkpoint(self) -> Checkpoint | None:
+        path = self._checkpoint
+        if not path.exists():
             return None
         try:
-            with safe_open(self._checkpoint, "np") as file:
+            with safe_open(path, "np") as file:
                 facts, names = file.metadata() or {}, file.keys()
                 arrays = {name: file.get_tensor(name) for name in names}
-            if facts.get("sha256") != _digest(arrays):
-                raise SafetensorError("its weights fail their checksum")
+            record = from_json(Record, facts.get("record", ""), CHECKPOINT_FORMAT, path)
+            if facts.get("sha256") != _digest(arrays, facts):
+                raise SafetensorError("it fails its checksum")
         except SafetensorError as error:
-            raise UserError(f"{self._checkpoint} is damaged ({error}): delete it to train that run afresh") from None
-        return from_json(Record, facts["record"], FORMAT, self._checkpoint), arrays
+            raise UserError(f"{path} is damaged ({error}): delete it to train that run afresh") from None
+        if "stretch" not in facts:
+            return Checkpoint(record, Stretch(), np.zeros(0, np.float32), arrays)
+        return Checkpoint(
+            record, from_json(Stretch, facts["stretch"], CHECKPOINT_FORMAT, path), arrays.pop("losses"), arrays
+        )
 
 
-def _digest(arrays: Arrays) -> str:
+def _digest(arrays: Arrays, facts: dict[str, str]) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
         digest.update(arrays[name].tobytes())
+    if "stretch" in facts:  # format 1 summed the arrays alone
+        digest.update(json.dumps([facts["record"], facts["stretch"], sorted(arrays)]).encode())
     return digest.hexdigest()

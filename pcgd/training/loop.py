@@ -1,110 +1,98 @@
 """Takes runs from their start, or their checkpoints, to their end."""
 
-import platform
-from dataclasses import dataclass
-from importlib.metadata import version
-from itertools import groupby
-from time import monotonic
+import math
+from collections import Counter
+from time import monotonic, perf_counter
 
-import torch
-from torch import Tensor
-
-from pcgd import __version__
+from pcgd.interruptions import uninterrupted
 from pcgd.plan import Run
-from pcgd.store.runs import Record
-from pcgd.training.group import PARTS, Group, initial_state
+from pcgd.training.group import Group
 from pcgd.training.progress import Progress
-from pcgd.training.stretch import Outcome, train_and_test
+from pcgd.training.trainee import Trainee
 
-CHECKPOINT_SECONDS = 30
-
-
-@dataclass
-class _Trainee:
-    run: Run
-    record: Record
-    state: Tensor
+_SECONDS_AT_ONCE = 0.5  # progress, checkpoints and interruptions wait for this much training
+_MAX_STEPS_AT_ONCE = 1000
 
 
-def train(runs: list[Run], progress: Progress) -> None:
-    """Finish one group's runs, and store them."""
-    trainees = sorted(map(_resume, runs), key=lambda trainee: trainee.record.iteration)
-    for iteration, alike in groupby(trainees, key=lambda trainee: trainee.record.iteration):
-        active = list(alike)
+def train(runs: list[Run], progress: Progress, checkpoint_seconds: float = math.inf) -> None:
+    """Finish one group's runs, and store them. An interruption saves them as they stand."""
+    trainees = [Trainee(run) for run in runs]
+    for iteration, count in sorted(Counter(trainee.iteration for trainee in trainees).items()):
         if iteration:
-            progress.say(f"Resuming {len(active)} of {len(runs)} runs from iteration {iteration:,}")
-        while active:
-            active = _train_until_one_ends(active, progress)
+            progress.say(f"Resuming {count} of {len(runs)} runs from iteration {iteration:,}")
+    loop = _Loop(trainees, progress, checkpoint_seconds)
+    try:
+        loop.finish()
+    except (KeyboardInterrupt, SystemExit):  # submitit ends a pre-empted job with the latter
+        loop.save()
+        raise
 
 
-def _train_until_one_ends(trainees: list[_Trainee], progress: Progress) -> list[_Trainee]:
-    """Returns the runs that carry on."""
-    solver = trainees[0].run.method.solver
-    group = Group([t.run for t in trainees], [t.state for t in trainees], trainees[0].record.iteration)
-    for row, trainee in enumerate(trainees):
-        trainee.state = group.state[:, row]
-    saved = monotonic()
-    while True:
-        start = group.iteration
-        stop = min(start + solver.test_interval, solver.max_iter) if trainees[0].record.curve else 0
-        carrying_on = []
-        for trainee, outcome in zip(trainees, train_and_test(group, stop, progress), strict=True):
-            _note(trainee, outcome, start, stop, progress)
-            if outcome.failed_at is None and stop < solver.max_iter:
-                carrying_on.append(trainee)
+class _Loop:
+    def __init__(self, trainees: list[Trainee], progress: Progress, checkpoint_seconds: float) -> None:
+        self._trainees, self._progress, self._checkpoint_seconds = trainees, progress, checkpoint_seconds
+        self._saved = monotonic()
+        self._test_seconds = 0.0
+
+    def finish(self) -> None:
+        """The runs furthest behind go first, until they meet the next ones and join them."""
+        while unfinished := [trainee for trainee in self._trainees if not trainee.finished]:
+            if redoing := [trainee for trainee in unfinished if trainee.stretch.in_float32]:
+                self._together(redoing[:1], None)
             else:
-                trainee.run.folder.finish(trainee.record)
-        if monotonic() - saved >= CHECKPOINT_SECONDS:
-            for trainee in carrying_on:
-                _checkpoint(trainee)
-            saved = monotonic()
-        progress.log_test(stop, [(trainee.run, trainee.record) for trainee in trainees])
-        if len(carrying_on) < len(trainees):
-            return carrying_on
+                last, *ahead = sorted({trainee.position for trainee in unfinished})
+                self._together([t for t in unfinished if t.position == last], min(ahead, default=None))
 
+    def save(self) -> None:
+        with uninterrupted():
+            for trainee in self._trainees:
+                if trainee.unsaved:
+                    trainee.save()
+        self._saved = monotonic()
 
-def _note(trainee: _Trainee, outcome: Outcome, start: int, stop: int, progress: Progress) -> None:
-    record, who = trainee.record, f"{trainee.run.name}, seed {trainee.run.seed}"
-    record.curve.append(
-        {
-            "iteration": stop,
-            "gradient_evaluations": stop,
-            "seconds": round((record.curve[-1]["seconds"] if record.curve else 0) + outcome.seconds, 6),
-            "accuracy": outcome.accuracy,
-            "train_loss": outcome.train_loss,
-        }
-    )
-    if outcome.failed_at is not None:
-        record.diverged_at = outcome.failed_at
-        progress.say(f"{who}: diverged at iteration {outcome.failed_at:,}")
-    elif outcome.redone_in_float32:
-        record.redone_in_float32.append([start, stop])
-        progress.say(f"{who}: float16 overflowed, so iterations {start:,} to {stop:,} were redone in float32")
+    def _together(self, members: list[Trainee], goal: tuple[int, int] | None) -> None:
+        """Train until the position `goal`, or until a member ends or changes its precision."""
+        first, redoing = members[0], members[0].stretch.in_float32
+        runs = [member.run.in_float32() if redoing else member.run for member in members]
+        group = Group(runs, [member.state for member in members], first.iteration)
+        for row, member in enumerate(members):
+            member.state = group.state[:, row]
+        steps = 1
+        while first.position != goal and not any(m.finished or m.stretch.in_float32 != redoing for m in members):
+            stop = min(first.next_test, goal[0]) if goal else first.next_test
+            testing = first.iteration == first.next_test
+            if monotonic() - self._saved + testing * self._test_seconds >= self._checkpoint_seconds:
+                self.save()
+            if testing:
+                self._test(group, members)
+            else:
+                seconds_a_step = self._advance(group, members, min(steps, stop - first.iteration))
+                steps = min(math.ceil(_SECONDS_AT_ONCE / seconds_a_step), _MAX_STEPS_AT_ONCE)
 
+    def _advance(self, group: Group, members: list[Trainee], steps: int) -> float:
+        with uninterrupted():
+            for member in members:
+                member.before_steps()
+            began = perf_counter()
+            losses = group.advance(steps)
+            seconds = perf_counter() - began
+            for member, own in zip(members, losses.T.tolist(), strict=True):
+                member.after_steps(own, seconds / len(members))
+                self._progress.expect(member.run, *member.position)
+        self._progress.trained(len(members) * steps, seconds)
+        return seconds / steps
 
-def _resume(run: Run) -> _Trainee:
-    if (checkpoint := run.folder.checkpoint()) is None:
-        return _Trainee(run, Record(run.identity, _environment(run)), initial_state(run))
-    record, arrays = checkpoint
-    layout = run.workload.layout
-    rows = [layout.row({name: torch.tensor(arrays[f"{part}/{name}"]) for name in layout.shapes}) for part in PARTS]
-    return _Trainee(run, record, torch.stack(rows))
-
-
-def _checkpoint(trainee: _Trainee) -> None:
-    arrays = {
-        f"{part}/{name}": view.numpy()
-        for part, row in zip(PARTS, trainee.state.cpu(), strict=True)
-        for name, view in trainee.run.workload.layout.views(row).items()
-    }
-    trainee.run.folder.save_checkpoint(trainee.record, arrays)
-
-
-def _environment(run: Run) -> dict[str, str]:
-    libraries = ["torch", "numpy", *(["triton"] if run.backend.engine == "fused" else [])]
-    return {
-        "hardware": run.backend.hardware,
-        "system": f"{platform.system()} {platform.machine()}",
-        "python": platform.python_version(),
-        "pcgd": __version__,
-    } | {library: version(library) for library in libraries}
+    def _test(self, group: Group, members: list[Trainee]) -> None:
+        began = perf_counter()
+        accuracies = group.engine.accuracies()  # it may take long and changes no state, so it can be interrupted
+        finite = group.state.isfinite().all(2).all(0).tolist()
+        self._test_seconds = perf_counter() - began
+        self._progress.tested(len(members), self._test_seconds)
+        with uninterrupted():
+            for member, accuracy, intact in zip(members, accuracies, finite, strict=True):
+                if news := member.after_test(accuracy if intact else math.nan):
+                    self._progress.say(f"{member.run.name}, seed {member.run.seed}: {news}")
+                self._progress.expect(member.run, *member.position, ended=member.finished)
+        if not any(trainee.stretch.in_float32 for trainee in self._trainees):
+            tested = [t for t in self._trainees if t.record.curve and t.record.iteration == group.iteration]
+            self._progress.log_test(group.iteration, [(t.run, t.record.curve[-1]["accuracy"], t.best) for t in tested])

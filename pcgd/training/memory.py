@@ -10,12 +10,12 @@ from pcgd.training.loop import train
 from pcgd.training.progress import Progress
 
 
-def train_within_memory(runs: list[Run], progress: Progress) -> None:
+def train_within_memory(runs: list[Run], progress: Progress, checkpoint_seconds: float) -> None:
     """A run's numbers do not depend on its group, so halving one that does not fit changes no result."""
     at_once = len(runs)
     while unfinished := [run for run in runs if run.folder.finished() is None][:at_once]:
         try:
-            train(unfinished, progress)
+            train(unfinished, progress, checkpoint_seconds)
             continue
         except torch.OutOfMemoryError:
             pass  # the exception holds the group's tensors until this block ends

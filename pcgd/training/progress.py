@@ -10,7 +10,6 @@ from rich import progress as bars
 from rich.console import Console
 
 from pcgd.plan import Run
-from pcgd.store.runs import Record
 
 _SECONDS_TO_TRUST_THE_PACE = 1.5
 _SECONDS_WORTH_SCALING = 1800
@@ -41,10 +40,11 @@ class Progress:
     def __init__(self, console: Console, runs: Sequence[Run], suggest_scale: bool = False) -> None:
         self._console, self._suggest_scale = console, suggest_scale
         self._left: dict[int, tuple[int, int]] = {}
+        self._steps_left = self._tests_left = 0
         for run in runs:
-            self._expect(run, (run.folder.checkpoint() or [None])[0])
-        self._steps_since_test = 0
-        self._whole = self._work_left()
+            stored = run.folder.checkpoint()
+            self.expect(run, *((stored.iteration, len(stored.record.curve)) if stored else (0, 0)))
+        self._whole = self._steps_left, self._tests_left
         self._step_pace, self._test_pace = _Pace(), _Pace()
         self._last_line = monotonic()
         self._announced = False
@@ -72,18 +72,22 @@ class Progress:
         self._console.print(line)
         self._last_line = monotonic()
 
-    def steps_within(self, seconds: float, runs: int) -> int:
-        pace = self._step_pace.per_unit
-        return max(1, int(seconds / (pace * runs))) if pace else 1
+    def expect(self, run: Run, steps_done: int, tests_done: int, ended: bool = False) -> None:
+        solver = run.method.solver
+        all_tests = 1 + -(-solver.max_iter // solver.test_interval)
+        steps, tests = (0, 0) if ended else (solver.max_iter - steps_done, all_tests - tests_done)
+        steps_before, tests_before = self._left.get(id(run), (0, 0))
+        self._left[id(run)] = steps, tests
+        self._steps_left += steps - steps_before
+        self._tests_left += tests - tests_before
 
     def trained(self, run_steps: int, seconds: float) -> None:
         self._step_pace.add(run_steps, seconds)
-        self._steps_since_test += run_steps
-        if self._step_pace.seconds < _SECONDS_TO_TRUST_THE_PACE or not self._test_pace.seconds:
+        if self._step_pace.seconds < _SECONDS_TO_TRUST_THE_PACE:
             return
         left = self._seconds_left()
-        done = 1 - left / self._seconds_for(*self._whole)
-        if not self._announced:
+        done = max(0, 1 - left / self._seconds_for(*self._whole))
+        if not self._announced and self._test_pace.seconds:
             self._announced = True
             long = self._suggest_scale and left > _SECONDS_WORTH_SCALING
             advice = " For a shorter schedule, stop with Ctrl-C and add scale=0.05." if long else ""
@@ -95,14 +99,12 @@ class Progress:
     def tested(self, runs: int, seconds: float) -> None:
         self._test_pace.add(runs, seconds)
 
-    def log_test(self, iteration: int, results: Sequence[tuple[Run, Record]]) -> None:
-        """One line: each method's accuracy and best so far, averaged over the group's seeds."""
+    def log_test(self, iteration: int, results: Sequence[tuple[Run, float | None, float]]) -> None:
+        """One line: each method's accuracy and best so far, averaged over the group's seeds that have not diverged."""
         by_name = defaultdict(list)
-        for run, record in results:
-            self._expect(run, record)
-            if record.diverged_at is None:
-                by_name[run.name].append((record.curve[-1]["accuracy"], max(row["accuracy"] for row in record.curve)))
-        self._steps_since_test = 0
+        for run, accuracy, best in results:
+            if accuracy is not None:
+                by_name[run.name].append((accuracy, best))
         total = f"{results[0][0].method.solver.max_iter:,}"
         cells = [f"{iteration:>{len(total)},}/{total}"]
         for name, seeds in by_name.items():
@@ -112,21 +114,11 @@ class Progress:
             cells.append(f"{duration(self._seconds_left())} left")
         self.say("  ".join(cells))
 
-    def _expect(self, run: Run, record: Record | None) -> None:
-        solver = run.method.solver
-        steps = solver.max_iter - (record.iteration if record else 0)
-        tests = -(-steps // solver.test_interval) + (record is None)
-        self._left[id(run)] = (0, 0) if record and record.diverged_at is not None else (steps, tests)
-
-    def _work_left(self) -> tuple[int, int]:
-        steps = sum(steps for steps, _ in self._left.values()) - self._steps_since_test
-        return steps, sum(tests for _, tests in self._left.values())
-
     def _seconds_for(self, steps: int, tests: int) -> float:
         return steps * self._step_pace.per_unit + tests * self._test_pace.per_unit
 
     def _seconds_left(self) -> float:
-        return self._seconds_for(*self._work_left())
+        return self._seconds_for(self._steps_left, self._tests_left)
 
 
 def duration(seconds: float) -> str:

@@ -1,0 +1,38 @@
+"""Ctrl-C, SIGTERM and a scheduler's warning arrive as exceptions, and only where no work is half done."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+
+# submitit warns a job of its end with SIGUSR2, which Windows lacks.
+_STOPS = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGUSR2")]
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, so that whatever tidies up after Ctrl-C does so here too."""
+
+
+@contextmanager
+def handling(signals: Iterable[int], handler: Callable[[int, object], None] | signal.Handlers) -> Iterator[None]:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # no other thread gets signals
+            for number in signals:
+                stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+def terminate(*_: object) -> None:
+    raise Terminated
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off the signals that stop a command until the block ends."""
+    received: list[int] = []
+    try:
+        with handling(_STOPS, lambda number, _: received.append(number)):
+            yield
+    finally:
+        for number in received:
+            signal.raise_signal(number)
