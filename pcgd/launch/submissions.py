@@ -93,7 +93,7 @@ class SlurmQueue:
 
     def busy(self) -> bool:
         if time.monotonic() - self._asked > _SQUEUE_SECONDS:
-            answer = subprocess.run(self._command, capture_output=True)
+            answer = subprocess.run(self._command, stdout=subprocess.PIPE)
             self._asked = time.monotonic()
             self._busy = answer.returncode != 0 or bool(answer.stdout.strip())  # jobs outlive a controller's restart
         return self._busy
