@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from pcgd.interruptions import Terminated, handling, terminate
+from pcgd.interruptions import Terminated, handling, interruption_behind, terminate
 
 
 class UserError(Exception):
@@ -60,7 +60,9 @@ def one_line_exits(program: str) -> Iterator[None]:
             yield
     except (UserError, OSError) as error:
         sys.exit(f"{program}: {cause(error)}")
-    except KeyboardInterrupt as stop:
+    except (KeyboardInterrupt, Exception) as error:
+        if not (stop := interruption_behind(error)):
+            raise
         advice = [*getattr(stop, "__notes__", []), "run the same command to carry on"]
         print(f"{program}: interrupted; {'; '.join(advice)}", file=sys.stderr)
         sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))

@@ -26,6 +26,13 @@ def terminate(*_: object) -> None:
     raise Terminated
 
 
+def interruption_behind(error: BaseException | None) -> KeyboardInterrupt | None:
+    """A library that is interrupted, above all while it is imported, may raise an error of its own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error
+
+
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Put off the signals that stop a command until the block ends."""

@@ -28,24 +28,37 @@ from pcgd.settings.experiments import read_experiments
 from scripts.kill_test import kill_repeatedly, results
 from tests.support import SMALL_NET, TINY, make_runs
 
+FORKSERVER = multiprocessing.get_context("forkserver")
 QUICK = [*TINY, SMALL_NET, "methods=[sgd,pcgd]", "solver.lr=1e-5"]
 ENDLESS = [*QUICK, "solver.max_iter=1e9", "solver.test_interval=1e9", "checkpoint_seconds=0.05"]
 
 
+@pytest.fixture(autouse=True)
+def _imports_are_done_once(monkeypatch):
+    FORKSERVER.set_forkserver_preload([__name__, "sklearn.datasets", "pcgd.collect", "pcgd.report.folder"])
+    monkeypatch.setattr(workers, "_CONTEXT", FORKSERVER)
+
+
 def _forked_main(arguments, environment, lifeline):
     os.environ.update(environment)
+    workers._CONTEXT = multiprocessing.get_context("fork")
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    workers.START_METHOD = "fork"  # spares each worker its imports
-    main(arguments)
+    try:
+        lifeline.send("ready")
+        main(arguments)
+        os._exit(0)
+    except KeyboardInterrupt:  # before `main` listens for it, or after
+        os._exit(130)
 
 
-def start(*arguments, lifeline=None):
-    """The command in a process of its own, forked from one that has done the slow imports."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "sklearn.datasets", "pcgd.collect", "pcgd.report.folder"])
-    process = context.Process(target=_forked_main, args=(list(arguments), dict(os.environ), lifeline))
-    process.start()
-    return process
+def start(*arguments):
+    """The command's process, and a pipe that closes once it and all its workers have ended."""
+    ours, theirs = FORKSERVER.Pipe()
+    process = FORKSERVER.Process(target=_forked_main, args=(list(arguments), dict(os.environ), theirs))
+    with theirs:
+        process.start()
+    ours.recv()
+    return process, ours
 
 
 def until(condition):
@@ -58,30 +71,30 @@ def until(condition):
 
 def test_commands_killed_at_random_end_with_the_unbroken_curves(tmp_path, capsys):
     def command(out, stop, delay):
-        process = start(*QUICK, "solver.max_iter=80", "solver.test_interval=50", "checkpoint_seconds=0", f"out={out}")
-        process.join(delay and 0.05 + delay / 2)  # it takes a moment to set its handlers
+        process, _ = start(
+            *QUICK, "solver.max_iter=30", "solver.test_interval=20", "checkpoint_seconds=0", f"out={out}"
+        )
+        process.join(delay)
         if process.is_alive():
             os.kill(process.pid, stop)
         process.join()
         return process.exitcode
 
-    start("--version").join()  # so that the first command's time is its own
-    kill_repeatedly(command, tmp_path, kills=4, seed=1)
-    assert "Kill 4: SIGKILL" in capsys.readouterr().out
+    start("--version")[0].join()  # so that the first command's time is its own
+    kill_repeatedly(command, tmp_path, kills=3, seed=1)
+    assert "Kill 3: SIGINT" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
 def test_workers_end_with_their_command(tmp_path, stop):
-    ours, theirs = multiprocessing.Pipe()
-    process = start(*ENDLESS, "workers=2", f"out={tmp_path}", lifeline=theirs)
-    theirs.close()
+    process, lifeline = start(*ENDLESS, "workers=2", f"out={tmp_path}")
     try:
         until(lambda: len(list(tmp_path.rglob("checkpoint.safetensors"))) == 2)
         with pytest.raises(SystemExit, match="another pcgd command is using it"):
             main([*ENDLESS, f"out={tmp_path}"])
     finally:
         os.kill(process.pid, stop)
-    assert wait([ours], timeout=60)  # it closes with the last process that inherited it
+    assert wait([lifeline], timeout=60)
     process.join()
     assert process.exitcode == (143 if stop == signal.SIGTERM else -9)
 

@@ -14,7 +14,7 @@ import pytest
 from pcgd.cli import main
 from pcgd.engines.backend import Backend
 from pcgd.engines.plain import PlainEngine
-from pcgd.errors import UserError
+from pcgd.errors import UserError, one_line_exits
 from pcgd.store.files import replacing
 from pcgd.store.runs import RunFolder
 from pcgd.training import loop
@@ -154,6 +154,16 @@ def test_a_stored_checkpoint_resumes_to_the_stored_run(tmp_path, console, sample
     stored = numbers(run.folder.finished())
     assert numbers(resumed)[2:] == [pytest.approx(row, rel=1e-4) for row in stored[2:]]
     assert resumed.curve[:2] == run.folder.finished().curve[:2]
+
+
+def test_an_interruption_that_a_library_disguises_is_still_one_line(capsys):
+    error = ImportError("initialization failed")
+    with pytest.raises(ImportError), one_line_exits("pcgd"):
+        raise error
+    error.__context__ = KeyboardInterrupt()
+    with pytest.raises(SystemExit, match="130"), one_line_exits("pcgd"):
+        raise error
+    assert capsys.readouterr().err == "pcgd: interrupted; run the same command to carry on\n"
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -21,7 +21,7 @@ from pcgd.interruptions import handling, terminate
 from pcgd.launch.shares import Share
 from pcgd.plan import Run
 
-START_METHOD = "spawn"  # CUDA does not survive a fork
+_CONTEXT = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
 _SECONDS_BETWEEN_REMINDERS = 5
 
 
@@ -43,14 +43,14 @@ def _cards() -> list[str]:
 
 def train_in_workers(shares: list[Share], console: Console) -> None:
     """When a worker fails, the others finish their shares before the command fails."""
-    context, threads = multiprocessing.get_context(START_METHOD), max(1, cores() // len(shares))
+    threads = max(1, cores() // len(shares))
     workers: dict[Connection, BaseProcess] = {}
     try:
         for index, share in enumerate(shares):
             card = _cards()[index % len(_cards())] if share.device == "cuda" else None
             name = f"worker {index + 1}" + (f", GPU {card}" if card else "")
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_work, args=(theirs, card, threads), name=name)
+            ours, theirs = _CONTEXT.Pipe()
+            process = _CONTEXT.Process(target=_work, args=(theirs, card, threads), name=name)
             # A terminal sends Ctrl-C to the workers too. They inherit this, and so hear of it from here alone.
             with theirs, handling([signal.SIGINT], signal.SIG_IGN):
                 process.start()
