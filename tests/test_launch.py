@@ -35,7 +35,7 @@ ENDLESS = [*QUICK, "solver.max_iter=1e9", "solver.test_interval=1e9", "checkpoin
 
 @pytest.fixture(autouse=True)
 def _imports_are_done_once(monkeypatch):
-    FORKSERVER.set_forkserver_preload([__name__, "sklearn.datasets", "pcgd.collect", "pcgd.report.folder"])
+    FORKSERVER.set_forkserver_preload([__name__, "sympy", "sklearn.datasets", "pcgd.collect", "pcgd.report.folder"])
     monkeypatch.setattr(workers, "_CONTEXT", FORKSERVER)
 
 
