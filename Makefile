@@ -13,14 +13,15 @@ ifndef PYTHON
 endif
 
 quote = '$(subst ','\'',$(1))'
-KEYS := $(sort $(foreach name,$(filter-out PYTHON,$(.VARIABLES)),$(if $(findstring command line,$(origin $(name))),$(name))))
+KEYS := $(sort $(foreach name,$(filter-out PYTHON PCGD_%,$(.VARIABLES)),$(if $(findstring command line,$(origin $(name))),$(name))))
 OVERRIDES := $(foreach key,$(KEYS),$(call quote,$(key)=$(value $(key))))
 # Left exported, the values would be expanded as make code.
 unexport $(KEYS) KEYS OVERRIDES
 MAKEOVERRIDES :=
 RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
 
-.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe plots bench test lint
+.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe plots test lint
+.PHONY: bench bench-shapes bench-commands bench-answers
 
 help: ## this list
 	@sed -n 's/^\([a-z0-9-]*\):.*## /make \1: /p' Makefile
@@ -41,7 +42,16 @@ plots: $(INSTALLED) ## redraw everything under results/ from saved curves
 	@$(RUN) -m pcgd.report results
 
 bench: $(INSTALLED) ## time pcgd beside stock PyTorch
-	@$(RUN) -m scripts.bench $(OVERRIDES)
+	@$(RUN) -m scripts.bench loop $(OVERRIDES)
+
+bench-shapes: $(INSTALLED) ## time the fast engine beside the plain one, on other nets and sizes
+	@$(RUN) -m scripts.bench shapes $(OVERRIDES)
+
+bench-commands: $(INSTALLED) ## time whole commands
+	@$(RUN) -m scripts.bench commands $(OVERRIDES)
+
+bench-answers: $(INSTALLED) ## compare the fast engine's accuracy with the plain one's, over 10 seeds
+	@$(RUN) -m scripts.bench answers $(OVERRIDES)
 
 test: $(INSTALLED) ## run the tests
 	$(RUN) -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal

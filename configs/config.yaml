@@ -1,6 +1,7 @@
 defaults:
   - _self_
   - net: quick
+  - task: classify
   - dataset: digits
   - schedule: multistep
   - experiment: demo
@@ -42,6 +43,7 @@ slurm:
   memory_gb: 16
   sbatch: {} # slurm.sbatch.<option> passes any option to sbatch, such as partition
 
+save_weights: false # the final and the best, in each run's folder
 figures: [figure1, figure2]
 reference: null # a published accuracy, which becomes a level of the tables
 out: results/${name}

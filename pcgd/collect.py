@@ -18,6 +18,7 @@ from pcgd.planner import out_folder
 from pcgd.report.folder import report
 from pcgd.report.formats import remove_table
 from pcgd.report.joint_folder import forget_sweep, report_sweep
+from pcgd.settings.folders import config_dir_arguments
 from pcgd.settings.schema import Experiment
 from pcgd.store.curves import EVALUATIONS, write_curves
 from pcgd.store.files import write_text
@@ -27,7 +28,8 @@ from pcgd.store.views import CURVES, Provenance, Sweep, folder_name, read_proven
 # Captions give these in words of their own, or they change no number.
 _NOT_A_CHANGE = re.compile(
     r"\+*(experiment|name|out|cache|methods|seeds|scale|device|engine|precision|figures|net|dataset"
-    r"|dataset\.(path|name|note)|reference.*|method\..*\.label)="
+    r"|dataset\.(path|name|note)|reference.*|method\..*\.label"
+    r"|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
 )
 
 type _Plan = dict[str, list[Run]]
@@ -69,7 +71,7 @@ def save_views(folder: Path, experiment: Experiment, plan: _Plan) -> None:
     extra = (curves[EVALUATIONS] > curves["iteration"]).groupby(curves["method"]).any()
     environments = {repr(record.environment): record.environment for runs in records.values() for _, record in runs}
     provenance = Provenance(
-        command=shlex.join(["pcgd", *experiment.overrides]),
+        command=shlex.join(["pcgd", *config_dir_arguments(), *experiment.overrides]),
         changes=[override for override in experiment.overrides if not _NOT_A_CHANGE.match(override)],
         data=_data(experiment, first),
         net=experiment.net.name,
@@ -104,15 +106,9 @@ def save_views(folder: Path, experiment: Experiment, plan: _Plan) -> None:
 
 def _data(experiment: Experiment, run: Run) -> dict[str, Any]:
     """Reports read the name, origin, note and fingerprint."""
-    images = run.workload.images
-    return {
-        "name": experiment.dataset.name,
-        "origin": images.origin,
-        "note": experiment.dataset.note,
-        "train_images": len(images.train.labels),
-        "test_images": len(images.test.labels),
-        "fingerprint": images.fingerprint,
-    }
+    data, noun = run.workload.data, "examples" if experiment.dataset.targets else "images"
+    about = {"name": experiment.dataset.name, "origin": data.origin, "note": experiment.dataset.note}
+    return about | {f"{split}_{noun}": size for split, size in data.sizes.items()} | {"fingerprint": data.fingerprint}
 
 
 def _finished(run: Run) -> Record:

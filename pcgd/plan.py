@@ -1,18 +1,24 @@
 """Settings become runs, and the unfinished runs become groups."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from pcgd.data.feed import Sampling
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import ARITHMETIC, SMALLEST_TEST_PASS, Workload
-from pcgd.settings.schema import Method
+from pcgd.methods.traits import Traits
+from pcgd.settings.dataset import DataSource
+from pcgd.settings.layers import Net, OwnNet
+from pcgd.settings.methods import Method
+from pcgd.settings.tasks import Task
 from pcgd.store.runs import RunFolder, run_hash
 
 _MAX_GROUP_RUNS = 64
+_MAX_GROUP_WEIGHTS = 2**25  # each is kept about ten times over, in float32
 _MAX_GROUP_PIXELS = _MAX_GROUP_RUNS * SMALLEST_TEST_PASS * 32 * 32  # in one pass of training or testing
 
 
@@ -21,29 +27,46 @@ class Run:
     name: str  # for the log
     method: Method
     seed: int
-    reshuffle: bool
+    dataset: DataSource
     workload: Workload
     backend: Backend
     out: Path
+    traits: Traits = field(default_factory=Traits)
+    code: Mapping[str, str] = field(default_factory=dict)  # the fingerprint of the user's net, task and optimizer
+    saves_weights: bool = False
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.seed, self.dataset.reshuffle, self.dataset.crop, self.dataset.flip)
 
     @cached_property
     def shared(self) -> dict[str, Any]:
         """What the runs of a group have in common."""
-        solver = self.method.solver
+        solver, net, task = self.method.solver, self.workload.layout.net, self.workload.task
         return {
             "arithmetic": ARITHMETIC[self.backend.engine],
-            "data": self.workload.images.fingerprint,
-            "layers": [asdict(layer) for layer in self.workload.layout.net.layers],
+            "data": self.workload.data.fingerprint,
             "backend": asdict(self.backend),
             "batch_size": solver.batch_size,
             "max_iter": solver.max_iter,
             "test_interval": solver.test_interval,
-        }
+        } | _given(
+            layers=isinstance(net, Net) and [asdict(layer) for layer in net.layers],
+            net=isinstance(net, OwnNet) and asdict(net.target) | {"code": self.code["net"]},
+            task=task != Task() and asdict(task) | {"code": self.code["task"]},
+        )
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """All that decides the run's numbers, and no more: names and paths are left out."""
-        return self.shared | {"method": asdict(self.method), "seed": self.seed, "reshuffle": self.reshuffle}
+        """All that decides what the run stores, and no more: names and paths are left out."""
+        method = asdict(self.method)
+        optimizer = method.pop("optimizer")
+        return (
+            self.shared
+            | {"method": method, "seed": self.seed, "reshuffle": self.dataset.reshuffle}
+            | _given(optimizer=optimizer and optimizer | {"code": self.code["optimizer"]})
+            | _given(crop=self.dataset.crop, flip=self.dataset.flip, saves_weights=self.saves_weights)
+        )
 
     def in_float32(self) -> Self:
         """This run on the plain engine, the reference for every other way of computing it."""
@@ -55,16 +78,28 @@ class Run:
         return RunFolder(self.out, self.identity)
 
 
+def _given(**values: Any) -> dict[str, Any]:
+    """A feature that a run does not use is left out, so that adding one changes no stored run's hash."""
+    return {name: value for name, value in values.items() if value}
+
+
 def groups(runs: Iterable[Run]) -> list[list[Run]]:
     """Runs that can advance together, in even groups of a bounded size."""
     alike = defaultdict(list)
     for run in runs:
-        alike[run_hash(run.shared)].append(run)
+        # A group that loses a run is built anew from its checkpoints, so a run that has none trains alone.
+        apart = run.method.optimizer is None, run.traits.differentiates, run.traits.restorable or id(run)
+        alike[run_hash(run.shared), apart].append(run)
     result = []
     for members in alike.values():
-        workload = members[0].workload
-        shape = workload.images.shape
-        pixels = max(workload.batch_size, SMALLEST_TEST_PASS) * shape.height * shape.width
-        count = -(-len(members) // min(_MAX_GROUP_RUNS, max(1, _MAX_GROUP_PIXELS // pixels)))
+        count = -(-len(members) // _most_runs(members[0].workload))
         result += [members[i * len(members) // count : (i + 1) * len(members) // count] for i in range(count)]
     return result
+
+
+def _most_runs(workload: Workload) -> int:
+    most = min(_MAX_GROUP_RUNS, _MAX_GROUP_WEIGHTS // workload.layout.size)
+    if shape := workload.data.shape:
+        pixels = max(workload.batch_size, SMALLEST_TEST_PASS) * shape.height * shape.width
+        most = min(most, _MAX_GROUP_PIXELS // pixels)
+    return max(1, most)

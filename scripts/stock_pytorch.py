@@ -1,6 +1,7 @@
 """The quick net in stock PyTorch, from the usual script up to the best-known tuning: the baselines of the benchmark."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 
 import torch
@@ -72,10 +73,11 @@ def usual(workers: int = 4) -> Recipe:
     return step, score, 1
 
 
-def resident(tuned: bool = False, channels: int = 3, grouped: int = 1, streams: int = 1, graph: bool = False) -> Recipe:
-    """Data on the device; `tuned` adds torch.compile, bfloat16, channels-last and fused SGD."""
-    torch.backends.cudnn.benchmark = True
-    dtype = torch.bfloat16 if tuned and DEVICE == "cuda" else torch.float32
+def resident(
+    tuned: bool = False, channels: int = 3, grouped: int = 1, streams: int = 1, graph: bool = False, wide: bool = False
+) -> Recipe:
+    """Data on the device; `tuned` adds torch.compile, channels-last, fused SGD and, unless `wide`, bfloat16."""
+    dtype = torch.bfloat16 if tuned and DEVICE == "cuda" and not wide else torch.float32
     layout = torch.channels_last if tuned else torch.contiguous_format
     images = torch.randn(IMAGES, channels * grouped, 32, 32, device=DEVICE).to(dtype, memory_format=layout)
     labels = torch.randint(10, (IMAGES, grouped), device=DEVICE)
@@ -131,6 +133,13 @@ def resident(tuned: bool = False, channels: int = 3, grouped: int = 1, streams: 
     return replay, score, grouped * streams
 
 
+def settings_of(recipe: str) -> AbstractContextManager[None]:
+    """`exact` has the plain engine's precision and determinism. `usual` leaves cuDNN as it comes."""
+    exact = recipe.startswith("exact")
+    timed_choice = recipe != "usual" and not exact
+    return torch.backends.cudnn.flags(enabled=True, benchmark=timed_choice, deterministic=exact, allow_tf32=not exact)
+
+
 RECIPES: dict[str, Callable[[], Recipe]] = {"usual": usual, "eager": resident}
 if DEVICE == "cuda":
     best = partial(resident, tuned=True, graph=True)
@@ -140,6 +149,7 @@ if DEVICE == "cuda":
         "tuned-streams-4": partial(best, channels=4, streams=4),
         "tuned-streams-16": partial(best, channels=4, streams=16),
         "tuned-grouped-16": partial(best, channels=8, grouped=16),
+        "exact-streams-16": partial(best, channels=4, streams=16, wide=True),
     }
 else:
     RECIPES["tuned"] = partial(resident, tuned=True)

@@ -52,7 +52,7 @@ def make_runs(*overrides, images=None, backend=PLAIN, seeds=(0,), out=Path("unus
     images = (images or noise()).to(torch.device(backend.device))
     layout = Layout(experiment.net, images.shape, images.classes)
     return [
-        Run(name, method, seed, experiment.dataset.reshuffle, workload, backend, out)
+        Run(name, method, seed, experiment.dataset, workload, backend, out)
         for name, method in experiment.methods.items()
         for workload in [Workload(layout, images, method.solver.batch_size, backend.dtype)]
         for seed in seeds

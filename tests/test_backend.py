@@ -20,7 +20,7 @@ def choose_on(monkeypatch):
             patch.setattr(torch.cuda, "get_device_capability", lambda: card)
             patch.setattr(backend.sys, "platform", system)
             patch.setattr(backend, "find_spec", lambda name: triton or None)
-            return choose(experiment.options, experiment.net)
+            return choose(experiment)
 
     return pretend
 

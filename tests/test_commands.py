@@ -39,7 +39,16 @@ def test_an_experiment_from_command_to_figure_without_triton(tmp_path):
     out = tmp_path / "mes résultats/[a=1]"
     assert [path.name for path in tmp_path.iterdir()] == ["mes résultats"]
     table = pd.read_csv(out / "curves.csv")
-    assert list(table) == ["method", "seed", "iteration", "seconds", "accuracy", "best_accuracy", "train_loss"]
+    assert list(table) == [
+        "method",
+        "seed",
+        "iteration",
+        "seconds",
+        "accuracy",
+        "best_accuracy",
+        "train_loss",
+        "gradient_evaluations",
+    ]
     assert table["iteration"].tolist() == [0, 4, 8, 12] * 8
     assert table["best_accuracy"].equals(table.groupby(["method", "seed"])["accuracy"].cummax())
     assert sorted(path.name for path in out.glob("figure*")) == ["figure1.pdf", "figure1.png"]

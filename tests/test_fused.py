@@ -63,7 +63,7 @@ def quicker_interpreter(monkeypatch):
     monkeypatch.setattr(builder, "options", replace(builder.options, sanitize_overflow=False))
     monkeypatch.setattr("pcgd.engines.fused.matrices._BLOCK", 2**16)
     monkeypatch.setattr("pcgd.engines.fused.conv_stage._FOLD_BLOCK", 2**13)
-    monkeypatch.setattr("pcgd.training.fused_update._BLOCK", 2**15)
+    monkeypatch.setattr("pcgd.methods.fused_update._BLOCK", 2**15)
 
 
 @pytest.fixture
@@ -204,7 +204,7 @@ def test_training_follows_the_plain_engine_through_predictions_and_a_rate_drop()
     found, expected = start([run]), start([run.in_float32()])
     torch.testing.assert_close(found.advance(12), expected.advance(12), rtol=1e-3, atol=0)
     torch.testing.assert_close(found.state, expected.state, rtol=1e-3, atol=1e-6)
-    assert found.engine.accuracies() == expected.engine.accuracies()
+    assert found.engine.scores() == expected.engine.scores()
 
 
 def test_tiny_gradients_do_not_vanish_in_float16():

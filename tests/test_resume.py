@@ -92,7 +92,7 @@ def test_an_interruption_at_every_step_loses_none_and_changes_nothing(
 def test_an_interrupted_test_keeps_the_steps_before_it(tmp_path, console, monkeypatch):
     (run,) = make_runs(*TINY, SMALL_NET, "methods=[sgd]", out=tmp_path)
     interrupt([run], console, 1)
-    monkeypatch.setattr(PlainEngine, "accuracies", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(PlainEngine, "scores", lambda _: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         train([run], console)
     assert (run.folder.checkpoint().iteration, run.folder.checkpoint().record.iteration) == (4, 0)

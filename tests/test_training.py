@@ -52,7 +52,7 @@ def test_the_loop_equals_a_script_that_uses_the_library(device):
     expected = layout.row(net.state_dict())
     assert (group.state[0, 0].cpu() - expected).norm() < 0.02 * (expected - layout.initial(5)).norm()
     hits = (net(inputs).argmax(1) == images.test.labels).sum().item()
-    assert group.engine.accuracies() == pytest.approx([100 * hits / 40])
+    assert group.engine.scores() == [{"accuracy": 100 * hits / 40}]
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -12,8 +12,8 @@ from pcgd.caffe.net import Chain, read_chain
 from pcgd.caffe.prototxt import Prototxt, read_net, read_solver
 from pcgd.errors import InvalidValue, UserError
 from pcgd.settings.layers import Net
+from pcgd.settings.methods import Solver
 from pcgd.settings.schedules import SCHEDULES
-from pcgd.settings.schema import Solver
 from pcgd.settings.typed import tagged, typed
 
 _METHODS = {"SGD": "sgd", "NESTEROV": "nag"}

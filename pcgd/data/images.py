@@ -1,6 +1,7 @@
 """Labelled images, in memory or mapped from disk."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -39,6 +40,24 @@ class Images:
     def shape(self) -> Shape:
         height, width, channels = self.mean.shape
         return Shape(channels, height, width)
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        splits = {"train": self.train, "test": self.test, "validation": self.validation}
+        return {name: len(split.labels) for name, split in splits.items() if split}
+
+    def prepare(self, pixels: Tensor) -> Tensor:
+        """A net's (image, channel, row, column) input, which is channels-last in memory."""
+        centred = pixels - self.mean
+        return (centred if self.scale is None else centred * self.scale).permute(0, 3, 1, 2)
+
+    def batches(self, split: str, size: int) -> Iterator[Split]:
+        pieces = (tensor.split(size) for tensor in getattr(self, split))
+        return (Split(*piece).to(self.device) for piece in zip(*pieces, strict=True))
 
     def to(self, device: torch.device) -> Self:
         """A split that is too large for the device stays where it is."""

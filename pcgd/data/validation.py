@@ -12,7 +12,7 @@ from pcgd.errors import require
 
 class WithValidation(Source):
     def __init__(self, images: Images, amount: float) -> None:
-        self._images, self._held = images, _held_out(images.train.labels.numpy(), amount)
+        self._images, self._held = images, held_out(images.train.labels.numpy(), amount)
         self.classes, self.count = images.classes, len(images.train.labels) + len(images.test.labels)
 
     def origin(self) -> str:
@@ -26,7 +26,7 @@ class WithValidation(Source):
         yield Piece("test", self._images.test.pixels.numpy(), self._images.test.labels.numpy())
 
 
-def _held_out(labels: NDArray[np.int64], amount: float) -> NDArray[np.bool]:
+def held_out(labels: NDArray[np.int64], amount: float) -> NDArray[np.bool]:
     """Each class gives its share, and keeps at least one image. The labels and the amount alone decide."""
     sizes = np.bincount(labels)
     count, spare = round(amount * len(labels) if amount < 1 else amount), len(labels) - len(sizes.nonzero()[0])

@@ -1,14 +1,13 @@
 """Checks an engine against the plain one, in float32, on the device and data at hand."""
 
 from dataclasses import replace
-from functools import partial
 
 import torch
 from torch import Tensor
 
+from pcgd.data.images import Split
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import Workload
-from pcgd.engines.graphs import replayed
 from pcgd.engines.plain import PlainEngine
 from pcgd.errors import first_line
 
@@ -32,16 +31,19 @@ def disagreement(backend: Backend, workload: Workload) -> str | None:
 
 def relative_errors(backend: Backend, workload: Workload) -> dict[str, float]:
     """The worst run's error in the logits, the loss and each tensor's gradient."""
-    layout, train = workload.layout, workload.images.train
+    layout, seeds = workload.layout, range(_RUNS)
     generator = torch.Generator().manual_seed(0)
-    weights = torch.stack([layout.initial(seed) for seed in range(_RUNS)])
+    weights = torch.stack([layout.initial(seed) for seed in seeds])
     for name, view in layout.views(weights).items():
         if name.endswith(".bias"):  # left at zero, they would go unchecked
             view.normal_(0, 0.003, generator=generator)
     weights = weights.to(workload.device)
-    picks = torch.randint(len(train.labels), (_RUNS, workload.batch_size), generator=generator).to(workload.device)
-    judged, reference = backend.start(workload, weights), PlainEngine(replace(workload, dtype=torch.float32), weights)
-    backward = replayed(partial(judged.backward, train, picks), workload.device)
+    picks = torch.randint(len(workload.images.train.labels), (_RUNS * workload.batch_size,), generator=generator)
+    train = Split(*(tensor[picks.to(tensor.device)] for tensor in workload.images.train)).to(workload.device)
+    picks = torch.arange(len(picks), device=workload.device).flip(0).view(_RUNS, -1)
+    judged = backend.start(workload, weights, seeds)
+    reference = PlainEngine(replace(workload, dtype=torch.float32), weights, seeds)
+    backward = judged.repeated(train, picks)
     backward()
     if workload.device.type == "cuda":  # training runs on the graph, so judge that
         judged.gradients.zero_()

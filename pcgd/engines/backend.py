@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Self
@@ -13,11 +14,12 @@ from pcgd.engines.base import Engine, Workload
 from pcgd.engines.compiled import CompiledEngine
 from pcgd.engines.fourier.engine import FourierEngine
 from pcgd.engines.fused.stages import Unsupported, split_net
+from pcgd.engines.modules import ModuleEngine, needs_modules
 from pcgd.engines.plain import PlainEngine
 from pcgd.engines.repeatable import cores
 from pcgd.errors import InvalidValue, require
 from pcgd.settings.layers import Net
-from pcgd.settings.schema import Options
+from pcgd.settings.schema import Experiment
 
 
 @dataclass(frozen=True)
@@ -40,29 +42,30 @@ class Backend:
     def plain(self, precision: str | None = None) -> Self:
         return replace(self, engine="torch", precision=precision or "float32")
 
-    def start(self, workload: Workload, weights: Tensor) -> Engine:
+    def start(self, workload: Workload, weights: Tensor, seeds: Sequence[int]) -> Engine:
         if self.engine == "fused":
             from pcgd.engines.fused.engine import FusedEngine  # imports Triton, which most systems lack
 
-            return FusedEngine(workload, weights)
-        return {"torch": PlainEngine, "compiled": CompiledEngine, "fourier": FourierEngine}[self.engine](
-            workload, weights
-        )
+            return FusedEngine(workload, weights, seeds)
+        plain = ModuleEngine if needs_modules(workload) else PlainEngine
+        engines = {"torch": plain, "compiled": CompiledEngine, "fourier": FourierEngine}
+        return engines[self.engine](workload, weights, seeds)
 
 
-def choose(options: Options, net: Net) -> tuple[Backend, str]:
+def choose(experiment: Experiment) -> tuple[Backend, str]:
     """The backend and the reason for its engine. It needs no data, so an impossible request fails early."""
+    options = experiment.options
     device = _device(options.device)
 
     def backend(engine: str) -> Backend:
         return Backend(device, engine, options.precision or ("float16" if engine == "fused" else "float32"))
 
     if options.engine != "auto":
-        if obstacle := _obstacle(backend(options.engine), net):
+        if obstacle := _obstacle(backend(options.engine), experiment):
             raise InvalidValue("engine", options.engine, obstacle)
         return backend(options.engine), "as asked"
     fastest = backend("fourier" if device == "cpu" else "fused")
-    if obstacle := _obstacle(fastest, net):
+    if obstacle := _obstacle(fastest, experiment):
         return backend("torch"), obstacle
     if fastest.engine == "fused" and fastest.precision == "float32":
         return backend("torch"), "the fused engine gains nothing in float32"
@@ -77,7 +80,12 @@ def _device(asked: str) -> str:
     return asked
 
 
-def _obstacle(backend: Backend, net: Net) -> str | None:
+def _obstacle(backend: Backend, experiment: Experiment) -> str | None:
+    net = experiment.net
+    if backend.engine == "torch":
+        return None
+    if not isinstance(net, Net) or experiment.task.has_own_loss or experiment.dataset.targets:
+        return f"the {backend.engine} engine is for lists of layers that classify images"
     if backend.engine == "fourier" and (backend.device, backend.precision) != ("cpu", "float32"):
         return "the fourier engine is for float32 on a CPU"
     if backend.engine == "compiled" and backend.device != "cuda":

@@ -1,60 +1,110 @@
 """The interface of an engine. It knows nets, not optimizers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Self
 
 import torch
 from torch import Tensor
 
+from pcgd.data.examples import ExampleFeed, Examples
+from pcgd.data.feed import Feed, Sampling
 from pcgd.data.images import Images, Split
+from pcgd.engines.graphs import replayed
+from pcgd.engines.scoring import Scorer
 from pcgd.nets.layout import Layout
+from pcgd.settings.tasks import Task
 
 # Raise an engine's number when the same settings would give other numbers, so that old runs are not reused.
 ARITHMETIC = {"torch": 1, "compiled": 1, "fourier": 1, "fused": 2}
 SMALLEST_TEST_PASS = 128  # an engine may hold this many test images a run, however small the batch
-_TEST_IMAGES_AT_ONCE = 30_000
+_TEST_BYTES_AT_ONCE = 30_000 * 3 * 32 * 32
 
 
 @dataclass(frozen=True)
 class Workload:
-    """What the runs of a group share. The images are on the device that trains."""
+    """What the runs of a group share."""
 
     layout: Layout
-    images: Images
+    data: Images | Examples
     batch_size: int
     dtype: torch.dtype
+    task: Task = field(default_factory=Task)
+    second_order: bool = False  # the optimizers differentiate the gradients
 
     @property
     def device(self) -> torch.device:
-        return self.images.mean.device
+        return self.data.device
+
+    @property
+    def images(self) -> Images:
+        assert isinstance(self.data, Images)
+        return self.data
+
+    def feed(self, samplings: Sequence[Sampling]) -> Feed | ExampleFeed:
+        if isinstance(self.data, Examples):
+            return ExampleFeed(self.data, self.batch_size, samplings)
+        return Feed(self.data, self.batch_size, samplings)
 
 
 class Engine(ABC):
     """Reads `weights`, a float32 row per run, afresh at each call. No run's numbers depend on another row."""
 
-    def __init__(self, workload: Workload, weights: Tensor) -> None:
-        self.workload, self.weights = workload, weights
+    def __init__(self, workload: Workload, weights: Tensor, seeds: Sequence[int]) -> None:
+        self.workload, self.weights, self.seeds = workload, weights, seeds
         self.gradients = torch.zeros_like(weights)
         self.losses = weights.new_zeros(len(weights))
+        self.iteration = 0  # with a run's seed, it decides the random numbers of a pass
+        self._scorer = Scorer(workload.task, workload.device)
 
     @abstractmethod
     def backward(self, source: Split, picks: Tensor) -> None:
-        """Fill `gradients` and `losses` from the images of `source` that `picks` (run, batch) indexes.
+        """Fill `gradients` and `losses` from the examples of `source` that `picks` (run, batch) indexes.
 
-        It never waits for the device, so a CUDA graph can hold it. An overflow shows as a non-finite gradient.
+        An overflow shows as a non-finite gradient.
         """
 
     @abstractmethod
     def logits(self, pixels: Tensor) -> Tensor:
-        """Every run's float32 scores for the same images, as (run, image, class)."""
+        """Every run's float32 outputs for the same examples, as (run, example, ...)."""
 
-    def accuracies(self) -> list[float]:
-        """Each run's test accuracy in percent, or NaN where a score is not finite."""
-        test = self.workload.images.test
-        hits = torch.zeros(len(self.weights), dtype=torch.int64, device=self.weights.device)
-        finite = torch.ones_like(hits, dtype=torch.bool)
-        for pixels, labels in zip(*(tensor.split(_TEST_IMAGES_AT_ONCE) for tensor in test), strict=True):
-            scores = self.logits(pixels)
-            hits += (scores.argmax(2) == labels).sum(1)
-            finite &= scores.isfinite().flatten(1).all(1)
-        return (100 * hits.cpu().double() / len(test.labels)).where(finite.cpu(), torch.nan).tolist()
+    def repeated(self, source: Split, picks: Tensor, then: Callable[[], None] = lambda: None) -> Callable[[], None]:
+        """`backward` and `then`, in the fastest form for tensors that keep their addresses."""
+
+        def work() -> None:
+            self.backward(source, picks)
+            then()
+
+        return replayed(work, self.workload.device)
+
+    def alone(self, run: int) -> Self:
+        """An engine for further passes of one run, on the same weights. They change none of the run's buffers."""
+        return type(self)(self.workload, self.weights[run : run + 1], self.seeds[run : run + 1])
+
+    def buffers(self, run: int) -> dict[str, Tensor]:
+        """What a run keeps beside its weights."""
+        return {}
+
+    def state_dict(self, run: int) -> dict[str, Tensor]:
+        return self.workload.layout.views(self.weights[run])
+
+    @contextmanager
+    def settled(self, run: int, sampling: Sampling, steps_since_move: int) -> Iterator[None]:
+        """For a test of weights that ordinary steps did not bring here: the run's buffers suit them meanwhile."""
+        yield
+
+    def scores(self) -> list[dict[str, float]]:
+        """Each run's test and validation metrics. A split's are all NaN where an output is not finite."""
+        scores: list[dict[str, float]] = [{} for _ in self.weights]
+        for split, prefix in ("test", ""), ("validation", "validation_"):
+            if split in self.workload.data.sizes:
+                batches = self.workload.data.batches(split, self._tested_at_once())
+                found = self._scorer.score((self.logits(inputs), targets) for inputs, targets in batches)
+                for own, values in zip(scores, found, strict=True):
+                    own |= {prefix + name: value for name, value in values.items()}
+        return scores
+
+    def _tested_at_once(self) -> int:
+        return max(1, _TEST_BYTES_AT_ONCE // self.workload.images.mean.numel())

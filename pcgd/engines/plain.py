@@ -1,6 +1,7 @@
 """The plain engine: torch's own layers, on any device."""
 
 import itertools
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -11,6 +12,7 @@ from pcgd.data.images import Split
 from pcgd.engines.base import Engine, Workload
 from pcgd.engines.repeatable import across_cores
 from pcgd.engines.streams import Lanes
+from pcgd.nets.layout import trained_parameters
 
 _DEVICE_TEST_PIXELS = 2000 * 32 * 32
 _FLOAT16_LOSS_SCALE = 1024.0
@@ -23,16 +25,23 @@ class PlainEngine(Engine):
 
     cpu_pixels = 25 * 32 * 32  # in a piece, so that its activations stay in a core's cache
 
-    def __init__(self, workload: Workload, weights: Tensor) -> None:
-        super().__init__(workload, weights)
+    def __init__(self, workload: Workload, weights: Tensor, seeds: Sequence[int]) -> None:
+        super().__init__(workload, weights, seeds)
         self._gradient_views = [list(workload.layout.views(row).values()) for row in self.gradients]
         self._loss_scale = _FLOAT16_LOSS_SCALE if workload.dtype == torch.float16 else 1.0
-        area = workload.images.shape.height * workload.images.shape.width
-        self._test_piece = max(1, (self.cpu_pixels if weights.is_cpu else _DEVICE_TEST_PIXELS) // area)
-        self._batch_pieces = -(-workload.batch_size // self._test_piece)
         self._lanes = Lanes(weights.device, min(len(weights), _LANES))
-        self._modules = [self._module_over(row) for row in weights]
-        self._parameters = [list(module.parameters()) for module in self._modules]
+        self._modules = [self._module_over(row, seed) for row, seed in zip(weights, seeds, strict=True)]
+        self._parameters = [list(trained_parameters(module).values()) for module in self._modules]
+
+    @property
+    def _piece(self) -> int:
+        """The images in a piece of a test, and at most in a piece of a batch on a CPU."""
+        _, height, width = self.workload.images.shape
+        return max(1, (self.cpu_pixels if self.weights.is_cpu else _DEVICE_TEST_PIXELS) // (height * width))
+
+    @property
+    def _batch_pieces(self) -> int:
+        return -(-self.workload.batch_size // self._piece)
 
     def backward(self, source: Split, picks: Tensor) -> None:
         self.gradients.zero_()
@@ -47,13 +56,14 @@ class PlainEngine(Engine):
             self._lanes.join()
 
     def logits(self, pixels: Tensor) -> Tensor:
-        tasks = itertools.product(range(len(self.weights)), pixels.split(self._test_piece))
+        tasks = itertools.product(range(len(self.weights)), pixels.split(self._piece))
         scores = across_cores(self._predict, tasks) if self.weights.is_cpu else map(self._predict, tasks)
         return torch.cat(list(scores)).unflatten(0, (len(self.weights), -1))
 
-    def _module_over(self, row: Tensor) -> nn.Module:
-        module = self.workload.layout.module(0)
-        module.load_state_dict(self.workload.layout.views(row), assign=True)
+    def _module_over(self, row: Tensor, seed: int) -> nn.Module:
+        module = self.workload.layout.module(seed).to(row.device)
+        for name, view in self.workload.layout.views(row).items():
+            module.get_parameter(name).data = view  # tied weights stay tied
         return module
 
     def _differentiate_and_add(self, source: Split, task: tuple[int, Tensor]) -> None:
@@ -67,7 +77,8 @@ class PlainEngine(Engine):
         run, picks = task
         with torch.enable_grad():
             loss = self._loss(self._modules[run], source, picks)
-            return loss.detach(), torch.autograd.grad(loss * self._loss_scale, self._parameters[run])
+            gradients = torch.autograd.grad(loss * self._loss_scale, self._parameters[run], materialize_grads=True)
+        return loss.detach(), gradients
 
     @torch.no_grad()
     def _predict(self, task: tuple[int, Tensor]) -> Tensor:
@@ -77,9 +88,9 @@ class PlainEngine(Engine):
         pixels, labels = (tensor.index_select(0, picks) for tensor in source)
         return F.cross_entropy(self._forward(module, pixels), labels, reduction="sum") / self.workload.batch_size
 
-    def _forward(self, module: nn.Module, pixels: Tensor) -> Tensor:
-        centred = (pixels - self.workload.images.mean).permute(0, 3, 1, 2)  # channels-last in memory
+    def _forward(self, module: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:
+        inputs = self.workload.data.prepare(pixels)
         if self.workload.dtype == torch.float32:
-            return module(centred)
+            return module(inputs)
         with torch.autocast(pixels.device.type, self.workload.dtype, cache_enabled=False):
-            return module(centred).float()
+            return module(inputs).float()

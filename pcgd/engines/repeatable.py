@@ -14,12 +14,18 @@ import torch
 from threadpoolctl import threadpool_limits
 
 _MALLOC_MEGABYTES = {-1: 256, -2: 64, -3: 32}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
+_THREADS_AT_START = torch.get_num_threads()
+
+
+@cache
+def _cores_allowed() -> int:
+    """torch's count heeds OMP_NUM_THREADS, and joblib's heeds affinity and a container's quota."""
+    return min(_THREADS_AT_START, int(joblib.cpu_count()))
 
 
 @cache
 def cores() -> int:
-    """torch's count heeds OMP_NUM_THREADS, and joblib's heeds affinity and a container's quota."""
-    return min(torch.get_num_threads(), int(joblib.cpu_count()))
+    return min(torch.get_num_threads(), _cores_allowed())
 
 
 @contextmanager
@@ -44,6 +50,17 @@ def repeatable() -> Iterator[None]:
         torch.set_num_threads(threads)
         for owner, name, value in before:
             setattr(owner, name, value)
+
+
+@contextmanager
+def on_every_core() -> Iterator[None]:
+    """For work that cannot be cut into pieces. The count sets its rounding, so a worker's share of cores is ignored."""
+    before = torch.get_num_threads()
+    try:
+        torch.set_num_threads(_cores_allowed())
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def across_cores[T, R](work: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:

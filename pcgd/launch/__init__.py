@@ -1,12 +1,12 @@
 """Carries experiments from their settings to their saved curves and reports."""
 
-__lazy_modules__ = ["pcgd.report.folder", "pcgd.collect"]
+__lazy_modules__ = ["pcgd.collect"]
 
 from contextlib import ExitStack
 
 from rich.console import Console
 
-from pcgd.collect import save_views, view_folder
+from pcgd.collect import publish
 from pcgd.data.loading import shape_before_download
 from pcgd.engines.backend import choose
 from pcgd.engines.repeatable import repeatable
@@ -16,7 +16,7 @@ from pcgd.launch.submissions import wait_for_earlier_jobs
 from pcgd.launch.workers import train_in_workers, worker_count
 from pcgd.nets.layout import Layout
 from pcgd.planner import Planner, out_folder
-from pcgd.report.folder import report
+from pcgd.settings.layers import Net
 from pcgd.settings.schema import Experiment
 from pcgd.store.claim import claim, tidy
 from pcgd.store.files import remove_drafts, typed_path
@@ -29,9 +29,9 @@ def launch(experiments: list[Experiment], console: Console) -> None:
     launching = experiments[0].launching
     outs = sorted({out_folder(experiment).resolve() for experiment in experiments})
     cluster = None if launching.launcher == "here" else Cluster(experiments, outs, console)
-    choices = [] if cluster else [choose(experiment.options, experiment.net) for experiment in experiments]
+    choices = [] if cluster else [choose(experiment) for experiment in experiments]
     for experiment in experiments:
-        if known := shape_before_download(experiment.dataset):
+        if isinstance(experiment.net, Net) and (known := shape_before_download(experiment.dataset)):
             Layout(experiment.net, *known)  # raises if the net does not fit
     with ExitStack() as stack:
         for out in outs:
@@ -55,8 +55,4 @@ def launch(experiments: list[Experiment], console: Console) -> None:
             train_in_workers(deal(pending, workers, experiments, plans), console)
         else:
             train_here(pending, experiments, console)
-        folders = [view_folder(out_folder(experiment), experiment) for experiment in experiments]
-        for folder, experiment, plan in zip(folders, experiments, plans, strict=True):
-            save_views(folder, experiment, plan)
-        for folder in folders:
-            report(folder, console)
+        publish(experiments, plans, console)

@@ -45,7 +45,7 @@ def silent_console() -> Console:
 
 def plan_here(experiments: list[Experiment], console: Console) -> list[Plan]:
     planner = Planner(console)
-    return [planner.plan(experiment, *choose(experiment.options, experiment.net)) for experiment in experiments]
+    return [planner.plan(experiment, *choose(experiment)) for experiment in experiments]
 
 
 def runs_by_folder(plans: Iterable[Plan]) -> dict[Path, Run]:

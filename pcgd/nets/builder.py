@@ -1,26 +1,31 @@
-"""Builds and initialises the module of a layer list."""
+"""Builds and initialises a net's module."""
 
 import math
+from contextlib import nullcontext
 
 import torch
 from torch import nn
 
-from pcgd.errors import require
+from pcgd.errors import require, require_choice
 from pcgd.nets.modules import InnerProduct, MaxPool, WithinChannelLRN
+from pcgd.randomness import Purpose, seeded
 from pcgd.settings import layers
-from pcgd.settings.layers import Net, Shape
-from pcgd.settings.library import load_choice
+from pcgd.settings.layers import Net, OwnNet, Shape, parse_net
+from pcgd.settings.library import choices, load
 
 
 def build(
-    net: str | Net, image: tuple[int, int, int] = (3, 32, 32), classes: int = 10, seed: int | None = None
-) -> nn.Sequential:
-    """The net of that name, for (channels, height, width) images, with Caffe's names, shapes and initialisation.
+    net: str | Net | OwnNet, image: tuple[int, int, int] = (3, 32, 32), classes: int = 10, seed: int | None = None
+) -> nn.Module:
+    """The net of that name, for (channels, height, width) images. A layer list has Caffe's names and shapes.
 
     With a `seed`, the weights are the ones that the experiments' runs of that seed start from.
     """
     if isinstance(net, str):
-        net = Net.parse(load_choice("net", net, "net"))
+        require_choice("net", net, choices("net"))
+        net = parse_net(load("config", {"net": net})["net"])
+    if isinstance(net, OwnNet):
+        return own_module(net, image[0], classes, seed)
     generator = None if seed is None else torch.Generator().manual_seed(seed)
     shapes = net.shapes(Shape(*image), classes)
     module = nn.Sequential()
@@ -32,6 +37,17 @@ def build(
             nn.init.normal_(child.get_parameter("weight"), std=layer.std, generator=generator)
             nn.init.zeros_(child.get_parameter("bias"))
         module.add_module(layer.name, child)
+    return module
+
+
+def own_module(net: OwnNet, channels: int | None, classes: int | None, seed: int | None) -> nn.Module:
+    facts = {"num_classes": classes, "in_channels": channels}
+    asked = {name: value for name, value in facts.items() if net.target.arguments.get(name, 0) is None}
+    for name, value in asked.items():
+        require(value is not None, f"net.{name}", None, "this data does not tell it, so give a number")
+    with nullcontext() if seed is None else seeded(Purpose.WEIGHTS, seed):
+        module = net.target.build(**asked)
+    require(isinstance(module, nn.Module), "net._target_", net.target.path, "must give a torch.nn.Module")
     return module
 
 

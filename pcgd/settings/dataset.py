@@ -1,13 +1,16 @@
 """The settings of a dataset."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from pcgd.errors import require, require_choice
+from pcgd.settings.targets import Target
+from pcgd.settings.typed import require_known, section, typed
 
 MAX_SIDE = 4096  # pixels, of an image as a net sees it
 _BY_NAME = ("svhn", "svhn_extra", "cifar10", "cifar100", "mnist", "fashion_mnist", "digits")
 _OWN = ("folders", "npz")
+_DATASETS = "torch"
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,26 @@ class DataSource:
     normalise: bool = False
     crop: int = 0
     flip: bool = False
+    targets: Any = None  # each split's Target, where the source is the user's torch Datasets
+
+    @classmethod
+    def parse(cls, values: object) -> Self:
+        values = section("dataset", values)
+        require_known(values, [*(cls.__annotations__.keys() - {"targets"}), "train", "test"], "dataset.")
+        if not ("train" in values or "test" in values or values.get("source") == _DATASETS):
+            return typed(cls, values, "dataset")
+        splits = ["train", "test", *["validation"] * isinstance(values.get("validation"), dict)]
+        targets = {split: Target.parse(values.pop(split, None), f"dataset.{split}") for split in splits}
+        settings = typed(cls, {"name": "Data", "source": _DATASETS} | values, "dataset")
+        require(
+            settings.source == _DATASETS, "dataset.source", settings.source, f"must be {_DATASETS} with train and test"
+        )
+        for key in ("size", "normalise", "crop", "flip"):
+            require(not values.get(key), f"dataset.{key}", values.get(key), "a torch Dataset does that itself")
+        return replace(settings, targets=targets)
 
     def __post_init__(self) -> None:
-        require_choice("source", self.source, _BY_NAME + _OWN)
+        require_choice("source", self.source, (*_BY_NAME, *_OWN, _DATASETS))
         needed = self.source in _OWN
         require(self.path != "" and (self.path is not None or not needed), "path", self.path, "must name the data")
         if (sides := self.height_and_width) is not None:
@@ -44,4 +64,11 @@ class DataSource:
     @property
     def contents(self) -> tuple[object, ...]:
         """Settings that agree in this load the same images."""
-        return self.source, self.path, self.height_and_width, self.validation or None, self.normalise
+        return (
+            self.source,
+            self.path,
+            self.height_and_width,
+            self.validation or None,
+            self.normalise,
+            repr(self.targets),
+        )

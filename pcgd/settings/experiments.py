@@ -1,22 +1,20 @@
 """A composed config becomes an `Experiment`."""
 
-from dataclasses import asdict, fields, replace
-from typing import Any
-
 from omegaconf import OmegaConf
 
-from pcgd.errors import UserError
-from pcgd.optim.forecast import Forecast
+from pcgd.errors import UserError, require_choice
 from pcgd.settings import library
 from pcgd.settings.dataset import DataSource
 from pcgd.settings.launching import LAUNCHING_KEYS, Launching, require_launchable
-from pcgd.settings.layers import Net
+from pcgd.settings.layers import parse_net
+from pcgd.settings.methods import Solver, keys, parse_forecast, parse_method
 from pcgd.settings.overrides import Assignment, sweep_points
-from pcgd.settings.schedules import SCHEDULES, Schedule, shorten
-from pcgd.settings.schema import Experiment, Method, MethodKind, Options, Reference, Solver
+from pcgd.settings.schedules import SCHEDULES, Schedule
+from pcgd.settings.schema import Experiment, Options, Reference
+from pcgd.settings.tasks import Task
 from pcgd.settings.typed import require_known, section, tagged, typed
 
-_SECTIONS = ("net", "dataset", "schedule", "solver", "pcgd", "method", "reference", *LAUNCHING_KEYS)
+_SECTIONS = ("net", "task", "dataset", "schedule", "solver", "pcgd", "method", "reference", *LAUNCHING_KEYS)
 
 
 def read_experiments(arguments: list[str], multirun: bool = False) -> list[Experiment]:
@@ -32,12 +30,12 @@ def read_experiments(arguments: list[str], multirun: bool = False) -> list[Exper
 
 def _experiment(point: list[Assignment]) -> Experiment:
     config = library.load("config", {assignment.key: assignment.value for assignment in point})
-    require_known(config, [*_SECTIONS, *_keys(Options)], "")
+    require_known(config, [*_SECTIONS, *keys(Options)], "")
     options = typed(Options, {key: value for key, value in config.items() if key not in _SECTIONS})
     solver = typed(Solver, config["solver"], "solver")
-    forecast = _forecast(config["pcgd"], "pcgd")
-    schedule = tagged(SCHEDULES, "policy", config["schedule"], "schedule").scaled(options.scale)
-    dataset = typed(DataSource, config["dataset"], "dataset")
+    forecast = parse_forecast(config["pcgd"], "pcgd")
+    schedule = tagged(SCHEDULES, "policy", config["schedule"], "schedule")
+    dataset = DataSource.parse(config["dataset"])
     reference = None if config["reference"] is None else typed(Reference, config["reference"], "reference")
     for assignment in point:
         head, name, *_ = [*assignment.key.split("."), ""]
@@ -52,14 +50,22 @@ def _experiment(point: list[Assignment]) -> Experiment:
     }
     methods, labels = {}, {}
     for name in options.methods:
-        labels[name], methods[name] = _method(name, config["method"][name], solver, forecast, schedule, options.scale)
+
+        def own_schedule(values: object, key: str = f"method.{name}.schedule") -> Schedule:
+            return schedule if values is None else _own_schedule(values, key, point)
+
+        own = config["method"][name]
+        labels[name], methods[name] = parse_method(name, own, solver, forecast, own_schedule, options.scale)
+    task = Task.parse(config["task"])
+    comparable = reference and reference.dataset == dataset.name and task.metrics[0] == Task.metrics[0]
     return Experiment(
         options=options,
-        net=Net.parse(config["net"]),
+        net=parse_net(config["net"]),
+        task=task,
         dataset=dataset,
         methods=methods,
         labels=labels,
-        reference=reference if reference and reference.dataset == dataset.name else None,
+        reference=reference if comparable else None,
         config_yaml=OmegaConf.to_yaml(config),
         launching=Launching.parse(config),
         overrides=[assignment.typed for assignment in point],
@@ -67,33 +73,13 @@ def _experiment(point: list[Assignment]) -> Experiment:
     )
 
 
-def _method(
-    name: str, own: dict[str, Any], solver: Solver, forecast: Forecast, schedule: Schedule, scale: float
-) -> tuple[str, Method]:
-    key = f"method.{name}"
-
-    def part(cls: type) -> dict[str, Any]:
-        return {field: own[field] for field in _keys(cls) if field in own}
-
-    require_known(own, [*_keys(MethodKind), *_keys(Solver), *_keys(Forecast)], f"{key}.")
-    kind = typed(MethodKind, {"label": name} | part(MethodKind), key)
-    if part(Forecast) and not kind.predict:
-        raise UserError(f"{key}.{next(iter(part(Forecast)))} has no effect: {name} makes no predictions")
-    solver = typed(Solver, asdict(solver) | part(Solver), key)
-    return kind.label, Method(
-        solver=replace(solver, max_iter=shorten(solver.max_iter, scale)),
-        schedule=schedule,
-        nesterov=kind.nesterov,
-        forecast=_forecast(asdict(forecast) | part(Forecast), key) if kind.predict else None,
+def _own_schedule(values: object, key: str, point: list[Assignment]) -> Schedule:
+    """A file of the schedule group by its name, or by its `policy` with other values beside it."""
+    given = {"policy": values} if isinstance(values, str) else section(key, values)
+    require_choice(
+        key if isinstance(values, str) else f"{key}.policy",
+        name := given.pop("policy", None),
+        library.choices("schedule"),
     )
-
-
-def _forecast(values: object, key: str) -> Forecast:
-    settings = section(key, values)
-    if isinstance(settings.get("lookahead"), int | float):
-        settings["lookahead"] = [settings["lookahead"]] * 2
-    return typed(Forecast, settings, key)
-
-
-def _keys(cls: type) -> list[str]:
-    return [field.name for field in fields(cls)]
+    others = {own.key: own.value for own in point if not own.key.startswith("schedule.")}
+    return tagged(SCHEDULES, "policy", library.load("config", others | {"schedule": name})["schedule"] | given, key)

@@ -1,9 +1,10 @@
-"""A net as a list of Caffe's layers."""
+"""A net: a list of Caffe's layers, or the user's module."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from pcgd.errors import UserError, require
+from pcgd.settings.targets import TARGET, Target
 from pcgd.settings.typed import require_known, section, tagged
 
 
@@ -144,3 +145,19 @@ class Net:
         outputs = shapes[-1].channels
         require(outputs >= classes, f"net.layers.{index}.outputs", outputs, f"the data has {classes} classes")
         return shapes
+
+
+@dataclass(frozen=True)
+class OwnNet:
+    """Any module. Where its `num_classes` or `in_channels` is null, the data fills it in."""
+
+    name: str
+    target: Target
+
+
+def parse_net(values: Any) -> Net | OwnNet:
+    values = section("net", values)
+    if TARGET not in values:
+        return Net.parse(values)
+    require("layers" not in values, "net._target_", values[TARGET], "a net is a list of layers or a _target_, not both")
+    return OwnNet(str(values.pop("name", values[TARGET])), Target.parse(values, "net"))

@@ -3,55 +3,13 @@
 from dataclasses import dataclass, field
 
 from pcgd.errors import require, require_choice
-from pcgd.optim.forecast import Forecast
 from pcgd.settings.dataset import DataSource
 from pcgd.settings.launching import Launching
-from pcgd.settings.layers import Net
-from pcgd.settings.schedules import Schedule
+from pcgd.settings.layers import Net, OwnNet
+from pcgd.settings.methods import Method
+from pcgd.settings.tasks import Task
 
 MAX_SEEDS = 10_000
-
-
-@dataclass(frozen=True)
-class Solver:
-    lr: float
-    momentum: float
-    weight_decay: float
-    batch_size: int
-    max_iter: int
-    test_interval: int
-
-    def __post_init__(self) -> None:
-        require(0 <= self.momentum < 1, "momentum", self.momentum, "must be at least 0 and below 1")
-        require(self.weight_decay >= 0, "weight_decay", self.weight_decay, "must not be negative")
-        for key in ("lr", "batch_size", "max_iter", "test_interval"):
-            require(getattr(self, key) > 0, key, getattr(self, key), "must be positive")
-
-
-@dataclass(frozen=True)
-class MethodKind:
-    """The keys of a method's file, beside its own values for keys of `solver` and `pcgd`."""
-
-    label: str
-    nesterov: bool = False
-    predict: bool = False
-
-
-@dataclass(frozen=True)
-class Method:
-    """Everything that decides a method's updates, with `scale` applied."""
-
-    solver: Solver
-    schedule: Schedule
-    nesterov: bool
-    forecast: Forecast | None
-
-    def rate(self, done: int) -> float:
-        return self.solver.lr * self.schedule.factor(done, self.solver.max_iter)
-
-    @property
-    def predictions(self) -> int | None:
-        return self.forecast.predictions(self.solver.max_iter) if self.forecast else None
 
 
 @dataclass(frozen=True)
@@ -78,6 +36,7 @@ class Options:
     device: str
     engine: str
     precision: str | None
+    save_weights: bool
     figures: list[str]
     out: str
     cache: str
@@ -101,7 +60,8 @@ class Options:
 @dataclass(frozen=True)
 class Experiment:
     options: Options
-    net: Net
+    net: Net | OwnNet
+    task: Task
     dataset: DataSource
     methods: dict[str, Method]
     labels: dict[str, str]

@@ -67,15 +67,20 @@ class Target:
 
     def build(self, *args: Any, **extra: Any) -> Any:
         """Call it with `args`, then the config's arguments. `extra` adds to those, or replaces them."""
+        call = self.bound(**extra)
+        with self.blamed("call"):
+            return call(*args)
+
+    def bound(self, **extra: Any) -> Callable[..., Any]:
+        """What `build` calls, for a function that is called many times."""
         parameters = self._parameters()
         if parameters and all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
             named = [name for name in self.arguments if name != _POSITIONAL]
             require_known(named, _keywords(parameters), f"{self._key}.")
         given = {name: value for name, value in self.arguments.items() if name not in extra}
         arguments = _instantiated(given, self._key)
-        function = self.resolve()
-        with self.blamed("call"):
-            return function(*args, *arguments.pop(_POSITIONAL, ()), **arguments, **extra)
+        function, positional = self.resolve(), arguments.pop(_POSITIONAL, ())
+        return lambda *args: function(*args, *positional, **arguments, **extra)
 
     def fingerprint(self) -> str:
         """A digest of the path, the arguments and the code behind them, as it is on disk now."""
@@ -97,6 +102,8 @@ class Target:
         try:
             yield
         except (Exception, SystemExit) as error:  # a script may parse its own arguments when imported
+            if type(error).__name__ == "OutOfMemoryError":  # torch's: the group is then tried in halves
+                raise
             raise UserError(f"{self._key}: cannot {action} {self.path}: {_describe(error)}") from error
 
     @property

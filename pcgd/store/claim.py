@@ -10,7 +10,10 @@ from pcgd.errors import InvalidValue, require
 from pcgd.store.files import remove_drafts
 from pcgd.store.runs import holds_runs, tidy_runs
 
-_VIEWS = ("config.yaml", "curves.csv", "provenance.json", "ratios.*", "accuracy.*", "figure[12].*")
+_VIEWS = (
+    *("config.yaml", "curves.csv", "provenance.json", "ratios.*", "accuracy.*", "score.*", "figure[12].*"),
+    *("sweep_points.json", "sweep.csv", "sweep.md", "sweep.tex", "sweep.png", "sweep.pdf"),
+)
 _LOCK = ".lock"
 
 

@@ -16,11 +16,10 @@ from pcgd.store.files import from_json, remove_drafts, replacing, to_json, write
 
 RESULT_FORMAT = 1
 CHECKPOINT_FORMAT = 2  # format 1 was saved only at tests, so it has no stretch and no losses
-ARITHMETIC = 1  # raise it when the same settings would give other numbers, so that old runs are not reused
 _RESULT, _CHECKPOINT = "run.json", "checkpoint.safetensors"
 _HASH_LENGTH = 16
 _RUN_FOLDERS = f"runs/{'[0-9a-f]' * _HASH_LENGTH}/"
-Arrays = dict[str, NDArray[np.float32]]
+Arrays = dict[str, NDArray[Any]]
 
 
 def _classifier_metrics() -> dict[str, dict[str, str]]:
@@ -94,6 +93,11 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         write_text(self._result, to_json(record, RESULT_FORMAT))
         self._checkpoint.unlink(missing_ok=True)
+
+    def save_weights(self, which: str, content: bytes) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with replacing(self.path / f"{which}.safetensors") as draft:
+            draft.write_bytes(content)
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
         arrays = checkpoint.arrays | {"losses": checkpoint.losses}

@@ -1,12 +1,10 @@
 """What figures and tables are drawn from, beside the curves: their provenance, and a sweep's list of points."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pcgd.errors import UserError
 from pcgd.store.files import from_json, to_json, write_text
 from pcgd.store.runs import run_hash
 
@@ -90,8 +88,6 @@ def read_provenance(folder: Path) -> Provenance:
     path = folder / PROVENANCE
     if not path.exists():
         return Provenance()
-    with suppress(UserError):
-        return from_json(Provenance, path.read_bytes(), 1, path)  # it lacks only `metrics`
     return from_json(Provenance, path.read_bytes(), FORMAT, path)
 
 

@@ -56,7 +56,7 @@ class _Loop:
         runs = [member.run.in_float32() if redoing else member.run for member in members]
         group = Group(runs, [member.state for member in members], first.iteration)
         for row, member in enumerate(members):
-            member.state = group.state[:, row]
+            member.join(group, row)
         steps = 1
         while first.position != goal and not any(m.finished or m.stretch.in_float32 != redoing for m in members):
             stop = min(first.next_test, goal[0]) if goal else first.next_test
@@ -68,6 +68,8 @@ class _Loop:
             else:
                 seconds_a_step = self._advance(group, members, min(steps, stop - first.iteration))
                 steps = min(math.ceil(_SECONDS_AT_ONCE / seconds_a_step), _MAX_STEPS_AT_ONCE)
+        for member in members:
+            member.leave()
 
     def _advance(self, group: Group, members: list[Trainee], steps: int) -> float:
         with uninterrupted():
@@ -84,15 +86,17 @@ class _Loop:
 
     def _test(self, group: Group, members: list[Trainee]) -> None:
         began = perf_counter()
-        accuracies = group.engine.accuracies()  # it may take long and changes no state, so it can be interrupted
-        finite = group.state.isfinite().all(2).all(0).tolist()
-        self._test_seconds = perf_counter() - began
-        self._progress.tested(len(members), self._test_seconds)
-        with uninterrupted():
-            for member, accuracy, intact in zip(members, accuracies, finite, strict=True):
-                if news := member.after_test(accuracy if intact else math.nan):
-                    self._progress.say(f"{member.run.name}, seed {member.run.seed}: {news}")
-                self._progress.expect(member.run, *member.position, ended=member.finished)
+        with group.tested():  # it may take long and leaves no trace, so it can be interrupted
+            scores = group.engine.scores()
+            finite = group.state.isfinite().all(2).all(0).tolist()
+            self._test_seconds = perf_counter() - began
+            self._progress.tested(len(members), self._test_seconds)
+            with uninterrupted():
+                for member, own, intact in zip(members, scores, finite, strict=True):
+                    if news := member.after_test(own if intact else dict.fromkeys(own, math.nan)):
+                        self._progress.say(f"{member.run.name}, seed {member.run.seed}: {news}")
+                    self._progress.expect(member.run, *member.position, ended=member.finished)
         if not any(trainee.stretch.in_float32 for trainee in self._trainees):
             tested = [t for t in self._trainees if t.record.curve and t.record.iteration == group.iteration]
-            self._progress.log_test(group.iteration, [(t.run, t.record.curve[-1]["accuracy"], t.best) for t in tested])
+            results = [(t.run, t.record.curve[-1][t.metric.name], t.best) for t in tested]
+            self._progress.log_test(group.iteration, results)

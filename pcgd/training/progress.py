@@ -100,16 +100,19 @@ class Progress:
         self._test_pace.add(runs, seconds)
 
     def log_test(self, iteration: int, results: Sequence[tuple[Run, float | None, float]]) -> None:
-        """One line: each method's accuracy and best so far, averaged over the group's seeds that have not diverged."""
+        """One line: each method's first metric and its best, averaged over the seeds that have not diverged."""
         by_name = defaultdict(list)
-        for run, accuracy, best in results:
-            if accuracy is not None:
-                by_name[run.name].append((accuracy, best))
-        total = f"{results[0][0].method.solver.max_iter:,}"
-        cells = [f"{iteration:>{len(total)},}/{total}"]
+        for run, value, best in results:
+            if value is not None:
+                by_name[run.name].append((value, best))
+        first = results[0][0]
+        total, metric = f"{first.method.solver.max_iter:,}", first.workload.task.metrics[0].name
+        cells, digits = [f"{iteration:>{len(total)},}/{total}"], ".2f"
+        if metric != "accuracy":
+            cells, digits = [f"{cells[0]} {metric}:"], "#.4g"
         for name, seeds in by_name.items():
-            accuracy, best = map(fmean, zip(*seeds, strict=True))
-            cells.append(f"{name} {accuracy:.2f} (best {best:.2f})")
+            value, best = map(fmean, zip(*seeds, strict=True))
+            cells.append(f"{name} {value:{digits}} (best {best:{digits}})")
         if self._announced and not self._console.is_terminal:
             cells.append(f"{duration(self._seconds_left())} left")
         self.say("  ".join(cells))

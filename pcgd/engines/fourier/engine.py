@@ -28,9 +28,9 @@ class FourierEngine(PlainEngine):
         spectrum.cache_clear()
         return super().logits(pixels)
 
-    def _module_over(self, row: Tensor) -> nn.Module:
-        module, layout = super()._module_over(row), self.workload.layout
-        shapes = layout.net.shapes(layout.image, layout.classes)
+    def _module_over(self, row: Tensor, seed: int) -> nn.Module:
+        module, images = super()._module_over(row, seed), self.workload.images
+        shapes = self.workload.layout.layer_list.shapes(images.shape, images.classes)
         piece = self.workload.batch_size / self._batch_pieces
         for (name, layer), source, result in zip(list(module.named_children()), shapes, shapes[1:], strict=False):
             small = max(source.height, source.width) <= _LONGEST_AVERAGED_SIDE

@@ -89,7 +89,7 @@ class SeparableAverage(nn.Module):
 
         rows = response(torch.eye(source.height)[:, :, None])[:, :, 0].T
         columns = response(torch.eye(source.width)[:, None, :])[:, 0, :].T
-        self.map = Separable(*(m.float().contiguous().numpy() for m in (rows / rows[0].sum(), columns)))
+        self.map = Separable((rows / rows[0].sum()).float().contiguous().numpy(), columns.float().contiguous().numpy())
 
     def forward(self, x: Tensor) -> Tensor:
         return _Apply.apply(x, self.map)

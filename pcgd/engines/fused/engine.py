@@ -1,5 +1,7 @@
 """The fused engine."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from triton import cdiv
@@ -19,9 +21,9 @@ _SIZE_STEP = 16  # Triton compiles one kernel for all multiples of 16
 
 
 class FusedEngine(Engine):
-    def __init__(self, workload: Workload, weights: Tensor) -> None:
-        super().__init__(workload, weights)
-        self._matrices = Matrices(workload, split_net(workload.layout.net)[0], weights)
+    def __init__(self, workload: Workload, weights: Tensor, seeds: Sequence[int]) -> None:
+        super().__init__(workload, weights, seeds)
+        self._matrices = Matrices(workload, split_net(workload.layout.layer_list)[0], weights)
         scales = torch.ones_like(self.losses)
         self._lanes = Lanes(weights.device, _LANES)
         batch = Batch(workload, workload.batch_size, weights, self.gradients, scales, self._lanes)

@@ -23,7 +23,7 @@ class Passes:
 
     def __init__(self, batch: Batch, matrices: Matrices) -> None:
         self._batch = batch
-        stages, head = split_net(batch.workload.layout.net)
+        stages, head = split_net(batch.workload.layout.layer_list)
         shape = batch.workload.images.shape
         plane = Plane.channels_last(shape, stages[0].conv.pad, first=True)
         self._input = batch.activation(plane, runs=batch.runs if batch.training else 1)
@@ -41,7 +41,7 @@ class Passes:
         """The (run, image, class) logits, valid until the next call."""
         batch, (data, plane) = self._batch, self._input
         grid, tile = tiles.for_pixels(batch, plane.height * plane.width, plane.channels, runs=len(data))
-        mean, scale = batch.workload.images.mean, None
+        mean, scale = batch.workload.images.mean, batch.workload.images.scale
         gather[grid](pixels, mean, scale, picks, data, batch.images, pixels.shape[3], plane, **tile)
         batch.lanes.join()  # the matrices are laid out meanwhile
         for stage in self._stages:

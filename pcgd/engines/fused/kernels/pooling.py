@@ -110,7 +110,7 @@ def unpool(
         passes = exists & inside(D, 2 * y + place // 2, 2 * x + place % 2, c)
         if POOL.relu and not POOL.is_max:
             passes &= load(choices, C, image, y, x, c, exists, 0) & 1 << place != 0
-        values = values + (tl.where(passes, value, 0.0),)  # noqa: RUF005
+        values = values + (tl.where(passes, value, 0.0),)  # type: ignore[assignment]  # noqa: RUF005
     for place in tl.static_range(4):
         store(result, D, image, 2 * y + place // 2, 2 * x + place % 2, c, exists, values[place])
         total += values[place]

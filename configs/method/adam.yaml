@@ -1,0 +1,3 @@
+label: Adam
+_target_: torch.optim.Adam
+lr: 0.001

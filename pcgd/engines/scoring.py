@@ -1,0 +1,77 @@
+"""A task's loss and metrics, applied to a net's outputs."""
+
+import inspect
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+
+from pcgd.settings.targets import Target
+from pcgd.settings.tasks import Task
+
+type Measure = Callable[[Tensor, Tensor], Tensor]
+
+
+def _measure(target: Target, device: torch.device) -> Measure:
+    """A function gets its arguments at each call, and a class once."""
+    function = target.build() if inspect.isclass(target.resolve()) else target.bound()
+    if isinstance(function, nn.Module):
+        function.to(device)
+
+    def measure(outputs: Tensor, targets: Tensor) -> Tensor:
+        with target.blamed():
+            return torch.as_tensor(function(outputs, targets))
+
+    return measure
+
+
+class Scorer:
+    def __init__(self, task: Task, device: torch.device) -> None:
+        self._loss = _measure(task.loss, device)
+        self._metrics = {
+            metric.name: _measure(metric.target, device) if metric.target else self._each_loss
+            for metric in task.metrics
+        }
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return self._loss(outputs, targets).mean()
+
+    @torch.no_grad()
+    def score(self, batches: Iterable[tuple[Tensor, Tensor]]) -> list[dict[str, float]]:
+        """Each run's metrics, from batches of (run, example, ...) outputs and their targets.
+
+        A metric that gives a value for each example is averaged. One that gives a single number need not be a mean,
+        so it is called once more, on the whole split.
+        """
+        sums, counts = defaultdict[str, Tensor](lambda: torch.zeros(())), defaultdict[str, int](int)
+        finite, whole, kept = torch.tensor(True), dict[str, Measure](), []
+        for outputs, targets in batches:
+            finite = finite & outputs.isfinite().flatten(1).all(1).cpu()
+            for name, metric in self._metrics.items():
+                if name not in whole:
+                    values = torch.stack([metric(own, targets) for own in outputs])
+                    if values.ndim == 1:
+                        whole[name] = metric
+                    else:
+                        sums[name] = sums[name] + _sums(values.flatten(1))
+                        counts[name] += values[0].numel()
+            if whole:
+                kept.append((outputs, targets))
+        means = {name: (total / counts[name]).tolist() for name, total in sums.items()}
+        for name, metric in whole.items():
+            outputs, targets = torch.cat([pair[0] for pair in kept], 1), torch.cat([pair[1] for pair in kept])
+            means[name] = [metric(own, targets).item() for own in outputs]
+        return [
+            {name: means[name][run] if intact else math.nan for name in self._metrics}
+            for run, intact in enumerate(finite.tolist())
+        ]
+
+    def _each_loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return self.loss(outputs, targets).expand(len(outputs))
+
+
+def _sums(values: Tensor) -> Tensor:
+    """Whole numbers add up exactly in any order. Others are added on the CPU, where a row's order is its own."""
+    return values.cpu().double().sum(1) if values.is_floating_point() else values.sum(1).cpu().double()

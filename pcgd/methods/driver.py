@@ -1,0 +1,153 @@
+"""Builds the user's optimizer, and works it as a training script would."""
+
+import inspect
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import LBFGS, Optimizer
+
+from pcgd.errors import UserError
+from pcgd.settings.methods import Method, OwnOptimizer
+
+type Pass = Callable[[], tuple[Tensor, Sequence[Tensor]]]  # the loss and its gradients, at the present parameters
+type Slot = tuple[int, str]  # a key of the state of one of the nested optimizers
+_NAMES_SHOWN = 6
+
+
+class Driver:
+    """The parameters are its own copies, since optimizers replace and keep their `data` freely."""
+
+    def __init__(self, method: Method, weights: Mapping[str, Tensor]) -> None:
+        assert method.optimizer
+        self._method, self.target = method, method.optimizer.target
+        self.parameters = {name: nn.Parameter(tensor.clone()) for name, tensor in weights.items()}
+        self.tensors: list[Tensor] = list(self.parameters.values())
+        self._optimizer = self.target.build(_groups(method.optimizer, self.parameters))
+        with self.target.blamed("use"):
+            if not all(hasattr(self._optimizer, name) for name in ("step", "param_groups", "state_dict")):
+                raise UserError(f"it gives a {type(self._optimizer).__name__}, and must give an optimizer")
+            self._rates = [group.get("lr") for group in self._optimizer.param_groups]
+            self.has_modes = all(callable(getattr(self._optimizer, mode, None)) for mode in ("train", "eval"))
+            if self.has_modes:
+                self._optimizer.train()
+        kind = type(self._optimizer)
+        # torch's other optimizers would only call it for the gradients that they already have.
+        needless = kind.__module__.startswith("torch.optim.") and kind is not LBFGS
+        self.takes_closure = not needless and "closure" in inspect.signature(self._optimizer.step).parameters
+
+    def step(self, done: int, first: tuple[Tensor, Sequence[Tensor]], again: Pass) -> None:
+        """`first` is the pass at the present parameters. The closure calls `again`."""
+        factor = self._method.factor(done)
+        if factor != (self._method.factor(done - 1) if done else 1):  # else a rate that it adapts itself is left alone
+            for group, rate in zip(self._optimizer.param_groups, self._rates, strict=False):
+                if rate is not None:
+                    group["lr"] = rate * factor
+
+        def offer(loss: Tensor, gradients: Sequence[Tensor]) -> Tensor:
+            for tensor, gradient in zip(self.tensors, gradients, strict=True):
+                tensor.grad = gradient
+            return loss
+
+        offer(*first)
+        with self.target.blamed():
+            if self.takes_closure:
+                self._optimizer.step(closure=lambda: offer(*again()))
+            else:
+                self._optimizer.step()
+        for tensor in self.tensors:
+            tensor.grad = None  # one with a graph would keep it alive
+
+    @contextmanager
+    def in_eval_mode(self) -> Iterator[None]:
+        """Afterwards the parameters are exactly as before, so testing does not change the training."""
+        before = [tensor.detach().clone() for tensor in self.tensors]
+        with self.target.blamed():
+            self._optimizer.eval()
+        yield
+        with self.target.blamed():
+            self._optimizer.train()
+        self.assign(before)
+
+    @torch.no_grad()
+    def assign(self, weights: Sequence[Tensor]) -> None:
+        torch._foreach_copy_(self.tensors, list(weights))
+
+    def slots(self) -> dict[Slot, list[tuple[int, Tensor]]]:
+        """Each tensor of the state that has the shape of its parameter, with that parameter's index."""
+        found: dict[Slot, list[tuple[int, Tensor]]] = {}
+        for depth, optimizer in enumerate(self._nested()):
+            for index, tensor in enumerate(self.tensors):
+                for key, value in getattr(optimizer, "state", {}).get(tensor, {}).items():
+                    if torch.is_tensor(value) and value.shape == tensor.shape and value.is_floating_point():
+                        found.setdefault((depth, key), []).append((index, value))
+        return found
+
+    @torch.no_grad()
+    def jump(self, weights: Sequence[Tensor], iterates: Sequence[Slot]) -> None:
+        """Move to `weights`, and take along the optimizer's own copies of them."""
+        shifts = [new - old for new, old in zip(weights, self.tensors, strict=True)]
+        slots, moved = self.slots(), {tensor.data_ptr() for tensor in self.tensors}
+        for index, value in (pair for slot in iterates for pair in slots.get(slot, [])):
+            if value.data_ptr() not in moved:  # wrappers share their state, and some keep the parameter itself
+                moved.add(value.data_ptr())
+                value.add_(shifts[index])
+        self.assign(weights)
+
+    def state(self) -> list[dict[str, Any]]:
+        """Not its `state_dict`: many leave out a counter or a whole inner optimizer, or cast what they load."""
+        indices = {id(tensor): index for index, tensor in enumerate(self.tensors)}
+        return [
+            {
+                "attributes": {key: value for key, value in vars(own).items() if _is_plain(value, indices)},
+                "state": [dict(getattr(own, "state", {}).get(tensor, {})) for tensor in self.tensors],
+                "groups": [{k: v for k, v in group.items() if _is_plain(v, indices)} for group in own.param_groups],
+            }
+            for own in self._nested()
+        ]
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        for own, stored in zip(self._nested(), state, strict=True):
+            vars(own).update(stored["attributes"])
+            for tensor, values in zip(self.tensors, stored["state"], strict=True):
+                if values:
+                    own.state[tensor] = values
+            for group, values in zip(own.param_groups, stored["groups"], strict=True):
+                group.update(values)
+
+    def _nested(self) -> list[Any]:
+        found = [self._optimizer]
+        for optimizer in found:
+            found += [own for own in vars(optimizer).values() if isinstance(own, Optimizer) and own not in found]
+        return found
+
+
+def _is_plain(value: object, parameters: Mapping[int, int]) -> bool:
+    if type(value) in (list, tuple, deque):
+        return all(_is_plain(item, parameters) for item in value)  # type: ignore[attr-defined]
+    if type(value) is dict:
+        return all(_is_plain(item, parameters) for pair in value.items() for item in pair)
+    return type(value) in (bool, int, float, str, type(None)) or (
+        torch.is_tensor(value) and id(value) not in parameters
+    )
+
+
+def _groups(optimizer: OwnOptimizer, parameters: Mapping[str, Tensor]) -> list[Any]:
+    """A tensor belongs to the first group that it matches."""
+    if not optimizer.groups:
+        return list(parameters.values())
+    rest, groups = dict(parameters), []
+    for index, group in enumerate(optimizer.groups):
+        names = [name for name in parameters if any(fnmatchcase(name, own) for own in group.names or ["*"])]
+        if not names:
+            known = ", ".join(list(parameters)[:_NAMES_SHOWN])
+            raise UserError(
+                f"{vars(optimizer.target)['key']}.groups.{index}.names matches no parameter, such as {known}"
+            )
+        chosen = [name for name in names if name in rest and (not group.rank or rest[name].ndim in group.rank)]
+        groups.append({"params": [rest.pop(name) for name in chosen]} | group.options)
+    return [group for group in [{"params": list(rest.values())}, *groups] if group["params"]]

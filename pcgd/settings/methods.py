@@ -1,0 +1,134 @@
+"""The settings of a method: Caffe's solver or the user's optimizer, with or without predictions."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Self
+
+from pcgd.errors import UserError, require
+from pcgd.optim.forecast import Forecast
+from pcgd.settings.schedules import Schedule, shorten
+from pcgd.settings.targets import TARGET, Target
+from pcgd.settings.typed import require_known, section, typed
+
+_CAFFES_OWN = ("momentum", "weight_decay", "nesterov")
+
+
+@dataclass(frozen=True)
+class Solver:
+    lr: float
+    momentum: float
+    weight_decay: float
+    batch_size: int
+    max_iter: int
+    test_interval: int
+
+    def __post_init__(self) -> None:
+        require(0 <= self.momentum < 1, "momentum", self.momentum, "must be at least 0 and below 1")
+        require(self.weight_decay >= 0, "weight_decay", self.weight_decay, "must not be negative")
+        for key in ("lr", "batch_size", "max_iter", "test_interval"):
+            require(getattr(self, key) > 0, key, getattr(self, key), "must be positive")
+
+
+@dataclass(frozen=True)
+class _Kind:
+    label: str
+    nesterov: bool = False
+    predict: bool = False
+
+
+@dataclass(frozen=True)
+class ParameterGroup:
+    """The tensors that match one of `names` and have one of `rank`. An empty list takes all."""
+
+    names: list[str]
+    rank: list[int]
+    options: dict[str, Any]
+
+    @classmethod
+    def parse(cls, values: object, key: str) -> Self:
+        options = section(key, values)
+        names, rank = (own if isinstance(own := options.pop(name, []), list) else [own] for name in ("names", "rank"))
+        require(bool(names or rank), key, values, "must choose its tensors by names or rank")
+        require(all(isinstance(name, str) for name in names), f"{key}.names", names, "must be text")
+        require(all(type(own) is int for own in rank), f"{key}.rank", rank, "must be whole numbers")
+        return cls(names, rank, options)
+
+
+@dataclass(frozen=True)
+class OwnOptimizer:
+    target: Target
+    groups: list[ParameterGroup]
+
+
+@dataclass(frozen=True)
+class Method:
+    """Everything that decides a method's updates, with `scale` applied."""
+
+    solver: Solver
+    schedule: Schedule
+    nesterov: bool
+    forecast: Forecast | None
+    optimizer: OwnOptimizer | None = None  # in place of Caffe's solver
+
+    def factor(self, done: int) -> float:
+        return self.schedule.factor(done, self.solver.max_iter)
+
+    def rate(self, done: int) -> float:
+        return self.solver.lr * self.factor(done)
+
+    @property
+    def predictions(self) -> int | None:
+        return self.forecast.predictions(self.solver.max_iter) if self.forecast else None
+
+
+def parse_method(
+    name: str,
+    own: dict[str, Any],
+    solver: Solver,
+    forecast: Forecast,
+    schedule: Callable[[Any], Schedule],
+    scale: float,
+) -> tuple[str, Method]:
+    """A method's label and settings. `schedule` reads its `schedule` key, which is None for the experiment's."""
+    key, own = f"method.{name}", dict(own)
+    known = [*keys(_Kind), *keys(Solver), *keys(Forecast), "schedule"]
+    optimizer = None
+    if TARGET in own:
+        groups = own.pop("groups", [])
+        require(isinstance(groups, list), f"{key}.groups", groups, "must be a list")
+        arguments = {field: own.pop(field) for field in list(own) if field not in known or field in _CAFFES_OWN}
+        if own.get("lr", solver.lr) is None:  # the optimizer has no rate, or keeps its default
+            del own["lr"]
+            solver = replace(solver, lr=1)
+        else:
+            arguments["lr"] = typed(Solver, asdict(solver) | {"lr": own.get("lr", solver.lr)}, key).lr
+        solver = replace(solver, momentum=0, weight_decay=0)  # so that Caffe's values do not change this run's hash
+        parsed = [ParameterGroup.parse(group, f"{key}.groups.{index}") for index, group in enumerate(groups)]
+        optimizer = OwnOptimizer(Target.parse(arguments, key), parsed)
+
+    def part(cls: type) -> dict[str, Any]:
+        return {field: own[field] for field in keys(cls) if field in own}
+
+    require_known(own, known, f"{key}.")
+    kind = typed(_Kind, {"label": name} | part(_Kind), key)
+    if part(Forecast) and not kind.predict:
+        raise UserError(f"{key}.{next(iter(part(Forecast)))} has no effect: {name} makes no predictions")
+    solver = typed(Solver, asdict(solver) | part(Solver), key)
+    return kind.label, Method(
+        solver=replace(solver, max_iter=shorten(solver.max_iter, scale)),
+        schedule=schedule(own.get("schedule")).scaled(scale),
+        nesterov=kind.nesterov,
+        forecast=parse_forecast(asdict(forecast) | part(Forecast), key) if kind.predict else None,
+        optimizer=optimizer,
+    )
+
+
+def parse_forecast(values: object, key: str) -> Forecast:
+    settings = section(key, values)
+    if isinstance(settings.get("lookahead"), int | float):
+        settings["lookahead"] = [settings["lookahead"]] * 2
+    return typed(Forecast, settings, key)
+
+
+def keys(cls: type) -> list[str]:
+    return [field.name for field in fields(cls)]
