@@ -1,5 +1,6 @@
 import io
 import os
+import signal
 
 import pytest
 import torch
@@ -29,3 +30,10 @@ def exact():
 @pytest.fixture
 def console():
     return Console(file=io.StringIO(), markup=False, soft_wrap=True, width=200)
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_is_heard():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    yield
+    signal.signal(signal.SIGINT, before)

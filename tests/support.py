@@ -1,12 +1,15 @@
 """Small data, runs and commands for the tests."""
 
+import signal
 from pathlib import Path
 
+import pytest
 import torch
 
 from pcgd.data.images import Images, Split
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import Workload
+from pcgd.launch.shares import plan_here, silent_console
 from pcgd.nets.layout import Layout
 from pcgd.plan import Run
 from pcgd.settings.experiments import read_experiments
@@ -66,3 +69,39 @@ def start(runs):
 def train(runs, console):
     loop.train(runs, Progress(console, runs))
     return [run.folder.finished() for run in runs]
+
+
+def plan_runs(*overrides):
+    """As a command plans them: on the experiment's data, with the user's code checked."""
+    (plan,) = plan_here(read_experiments(list(overrides)), silent_console())
+    return [run for runs in plan.values() for run in runs]
+
+
+def numbers(record):
+    return [{key: value for key, value in row.items() if key != "seconds"} for row in record.curve]
+
+
+def press_ctrl_c(patch, when):
+    """In the middle of the first step that ends at an iteration for which `when` holds."""
+    advance = Group.advance
+
+    def interrupted(group, steps):
+        if when(group.iteration + steps):
+            signal.raise_signal(signal.SIGINT)
+        return advance(group, steps)
+
+    patch.setattr(loop, "_MAX_STEPS_AT_ONCE", 1)
+    patch.setattr(Group, "advance", interrupted)
+
+
+def interrupt(runs, console, iteration):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        press_ctrl_c(patch, lambda reached: reached == iteration)
+        train(runs, console)
+
+
+def stop_and_resume(runs, console, iteration, resumes=True):
+    interrupt(runs, console, iteration - 1)  # between two tests
+    records = train(runs, console)
+    assert ("Resuming" in console.file.getvalue()) == resumes
+    return records

@@ -158,7 +158,8 @@ def test_make_forwards_overrides_as_typed(tmp_path):
 
 
 def test_the_manuals_examples_work():
-    pages = "".join(page.read_text("utf-8") for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
+    files = {ROOT / "README.md", *(ROOT / "docs").glob("*.md")} - {ROOT / "docs/your-own.md"}  # that has its own test
+    pages = "".join(page.read_text("utf-8") for page in sorted(files))
     commands = re.findall(r"^pcgd (.*=.*)$", pages, re.MULTILINE)
     assert len(commands) > 4
     for command in commands:

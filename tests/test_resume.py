@@ -19,8 +19,7 @@ from pcgd.store.files import replacing
 from pcgd.store.runs import RunFolder
 from pcgd.training import loop
 from pcgd.training.group import Group
-from tests.support import LOUD_NET, ROOT, SMALL_NET, TINY, make_runs, train
-from tests.test_training import numbers
+from tests.support import LOUD_NET, ROOT, SMALL_NET, TINY, interrupt, make_runs, numbers, press_ctrl_c, train
 
 pytestmark = pytest.mark.usefixtures("exact")
 STORED = ROOT / "tests/stored"
@@ -28,32 +27,6 @@ STORED = ROOT / "tests/stored"
 
 def outcome(record):
     return numbers(record), record.diverged_at, record.redone_in_float32
-
-
-def press_ctrl_c(patch, when):
-    """In the middle of the first step that ends at an iteration for which `when` holds."""
-    advance = Group.advance
-
-    def interrupted(group, steps):
-        if when(group.iteration + steps):
-            signal.raise_signal(signal.SIGINT)
-        return advance(group, steps)
-
-    patch.setattr(loop, "_MAX_STEPS_AT_ONCE", 1)
-    patch.setattr(Group, "advance", interrupted)
-
-
-@pytest.fixture(autouse=True)
-def _ctrl_c_is_heard():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-def interrupt(runs, console, iteration):
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        press_ctrl_c(patch, lambda reached: reached == iteration)
-        train(runs, console)
 
 
 @pytest.mark.parametrize(

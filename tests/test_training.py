@@ -15,17 +15,13 @@ from pcgd.plan import groups
 from pcgd.training.group import Group
 from pcgd.training.memory import train_within_memory
 from pcgd.training.progress import Progress
-from tests.support import LOUD_NET, SMALL_NET, TINY, make_runs, noise, start, train
+from tests.support import LOUD_NET, SMALL_NET, TINY, make_runs, noise, numbers, start, train
 
 pytestmark = pytest.mark.usefixtures("exact")
 DEVICES = [
     pytest.param(name, marks=pytest.mark.skipif(not getattr(torch, name).is_available(), reason=f"no {name} device"))
     for name in ("cpu", "cuda", "mps")
 ]
-
-
-def numbers(record):
-    return [{key: value for key, value in row.items() if key != "seconds"} for row in record.curve]
 
 
 @pytest.mark.parametrize("device", DEVICES)

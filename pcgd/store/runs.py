@@ -78,6 +78,10 @@ def tidy_runs(out: Path) -> None:
             (folder / _CHECKPOINT).unlink(missing_ok=True)
 
 
+def weights_file(run: Path, which: str) -> Path:
+    return run / f"{which}.safetensors"
+
+
 class RunFolder:
     def __init__(self, out: Path, identity: dict[str, Any]) -> None:
         self.path = out / "runs" / run_hash(identity)
@@ -96,7 +100,7 @@ class RunFolder:
 
     def save_weights(self, which: str, content: bytes) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        with replacing(self.path / f"{which}.safetensors") as draft:
+        with replacing(weights_file(self.path, which)) as draft:
             draft.write_bytes(content)
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:

@@ -35,7 +35,7 @@ _CASES: list[tuple[str, list[str], Shape, int, int]] = [
 
 def main(overrides: list[str]) -> None:
     print(
-        f"{SEEDS} runs at once: median speed-up over the plain engine at the same precision (range over {ROUNDS} rounds)"
+        f"{SEEDS} runs at once: speed-up over the plain engine at equal precision (median and range of {ROUNDS} rounds)"
     )
     with repeatable(), TemporaryDirectory() as out:
         for net, own, shape, classes, batch in _CASES:
