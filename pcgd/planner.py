@@ -127,8 +127,7 @@ class Planner:
             return None
 
         def check() -> str | None:
-            if backend.device == "cuda":
-                self._say(f"Compiling the {backend.engine} engine's kernels and checking them against the plain engine")
+            self._say(f"Checking the {backend.engine} engine against the plain one (a first start compiles it)")
             return disagreement(backend, workload)
 
         return self._once(

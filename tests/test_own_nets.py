@@ -158,7 +158,8 @@ def test_the_shipped_resnet_trains():
         "net.num_classes=3",
         "solver.batch_size=4",
     )
-    fake = "{_target_:torchvision.datasets.FakeData,size:4,image_size:[3,8,8],num_classes:3,transform:{_target_:torchvision.transforms.ToTensor}}"
+    transform = "{_target_:torchvision.transforms.ToTensor}"
+    fake = f"{{_target_:torchvision.datasets.FakeData,size:4,image_size:[3,8,8],num_classes:3,transform:{transform}}}"
     losses = start(plan_runs(*overrides, f"dataset.train={fake}", f"dataset.test={fake}")).advance(3)[:, 0]
     assert losses[2] < losses[0] / 2
     assert build("resnet18", classes=7).fc.out_features == 7

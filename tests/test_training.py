@@ -18,17 +18,17 @@ from pcgd.training.progress import Progress
 from tests.support import LOUD_NET, SMALL_NET, TINY, make_runs, noise, numbers, start, train
 
 pytestmark = pytest.mark.usefixtures("exact")
-DEVICES = [
-    pytest.param(name, marks=pytest.mark.skipif(not getattr(torch, name).is_available(), reason=f"no {name} device"))
-    for name in ("cpu", "cuda", "mps")
+ENGINES = [
+    pytest.param(*pair, marks=pytest.mark.skipif(not getattr(torch, pair[0]).is_available(), reason="no such device"))
+    for pair in [("cpu", "torch"), ("cpu", "fourier"), ("cuda", "torch"), ("cuda", "compiled"), ("mps", "torch")]
 ]
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_the_loop_equals_a_script_that_uses_the_library(device):
+@pytest.mark.parametrize(("device", "engine"), ENGINES)
+def test_the_loop_equals_a_script_that_uses_the_library(device, engine):
     overrides = *TINY, "methods=[nag_pcgd]", "schedule=cosine", "solver.batch_size=30", "dataset.reshuffle=true"
     images = noise((3, 32, 32))
-    (run,) = make_runs(*overrides, images=images, seeds=[5], backend=Backend(device, "torch", "float32"))
+    (run,) = make_runs(*overrides, images=images, seeds=[5], backend=Backend(device, engine, "float32"))
     group = start([run])
     losses = torch.cat([group.advance(5), group.advance(7)])[:, 0]
 
@@ -51,11 +51,11 @@ def test_the_loop_equals_a_script_that_uses_the_library(device):
     assert group.engine.scores() == [{"accuracy": 100 * hits / 40}]
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("device", "engine"), ENGINES)
 @pytest.mark.parametrize("net", ["quick", "full"])
-def test_a_run_in_a_group_equals_that_run_alone(device, net):
+def test_a_run_in_a_group_equals_that_run_alone(device, engine, net):
     overrides = *TINY, f"net={net}", "solver.batch_size=55", "method.nag.lr=0.002", "method.pcgd.degree=0"
-    runs = make_runs(*overrides, images=noise((3, 23, 23)), seeds=[0, 1], backend=Backend(device, "torch", "float32"))
+    runs = make_runs(*overrides, images=noise((3, 23, 23)), seeds=[0, 1], backend=Backend(device, engine, "float32"))
     together = start(runs)
     losses = together.advance(4)
     assert len({row.numpy().tobytes() for row in together.state[0].cpu()}) == 8

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from pcgd.engines.base import Engine, Workload
 from pcgd.engines.compiled import CompiledEngine
-from pcgd.engines.fourier.engine import FourierEngine
 from pcgd.engines.fused.stages import Unsupported, split_net
 from pcgd.engines.modules import ModuleEngine, needs_modules
 from pcgd.engines.plain import PlainEngine
@@ -47,9 +46,12 @@ class Backend:
             from pcgd.engines.fused.engine import FusedEngine  # imports Triton, which most systems lack
 
             return FusedEngine(workload, weights, seeds)
+        if self.engine == "fourier":
+            from pcgd.engines.fourier.engine import FourierEngine  # imports Numba, which GPU images may lack
+
+            return FourierEngine(workload, weights, seeds)
         plain = ModuleEngine if needs_modules(workload) else PlainEngine
-        engines = {"torch": plain, "compiled": CompiledEngine, "fourier": FourierEngine}
-        return engines[self.engine](workload, weights, seeds)
+        return (CompiledEngine if self.engine == "compiled" else plain)(workload, weights, seeds)
 
 
 def choose(experiment: Experiment) -> tuple[Backend, str]:
@@ -88,6 +90,8 @@ def _obstacle(backend: Backend, experiment: Experiment) -> str | None:
         return f"the {backend.engine} engine is for lists of layers that classify images"
     if backend.engine == "fourier" and (backend.device, backend.precision) != ("cpu", "float32"):
         return "the fourier engine is for float32 on a CPU"
+    if backend.engine == "fourier" and find_spec("numba") is None:
+        return "the fourier engine needs Numba, which is not installed"
     if backend.engine == "compiled" and backend.device != "cuda":
         return "the compiled engine needs a CUDA device"
     return _fused_obstacle(backend.device, net) if backend.engine == "fused" else None

@@ -8,13 +8,20 @@ from torch import Tensor, nn
 
 from pcgd.data.images import Split
 from pcgd.engines.plain import PlainEngine
+from pcgd.engines.repeatable import deterministic_algorithms
 
 _SHAPES_IN_A_SWEEP = 1000
 
 
 class CompiledEngine(PlainEngine):
-    def _loss(self, module: nn.Module, source: Split, picks: Tensor) -> Tensor:
-        return _compiled(PlainEngine._loss)(self, module, source, picks)
+    """Inductor gives a pool's backward atomic sums, unless deterministic algorithms are on."""
+
+    def backward(self, source: Split, picks: Tensor) -> None:
+        with deterministic_algorithms():
+            super().backward(source, picks)
+
+    def _loss(self, module: nn.Module, pixels: Tensor, labels: Tensor) -> Tensor:
+        return _compiled(PlainEngine._loss)(self, module, pixels, labels)
 
     @torch.no_grad()
     def _predict(self, task: tuple[int, Tensor]) -> Tensor:

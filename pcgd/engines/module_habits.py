@@ -4,7 +4,7 @@ import copy
 import itertools
 import random
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from pcgd.engines.repeatable import on_every_core
+from pcgd.engines.repeatable import deterministic_algorithms, on_every_core
 from pcgd.errors import UserError
 
 
@@ -23,15 +23,10 @@ class Habits:
     replayable: bool = False  # it leaves the host out of its pass, so a CUDA graph can hold it
     draws_on_device: bool = False
 
-    @contextmanager
-    def heeded(self, device: torch.device) -> Iterator[None]:
-        with ExitStack() as stack:
-            if device.type == "cpu":
-                stack.enter_context(on_every_core())
-            elif device.type == "cuda":
-                torch.use_deterministic_algorithms(True, warn_only=not self.deterministic)
-                stack.callback(torch.use_deterministic_algorithms, False)
-            yield
+    def heeded(self, device: torch.device) -> AbstractContextManager[None]:
+        if device.type == "cuda":
+            return deterministic_algorithms(self.deterministic)
+        return on_every_core() if device.type == "cpu" else nullcontext()
 
 
 def find_habits(module: nn.Module, one_pass: Callable[[nn.Module, Habits], object], device: torch.device) -> Habits:

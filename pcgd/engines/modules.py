@@ -13,7 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from pcgd.data.feed import Sampling
 from pcgd.data.images import Images, Split
 from pcgd.engines.base import Workload
-from pcgd.engines.graphs import replayed
+from pcgd.engines.graphs import replayed, replayed_in_turn
 from pcgd.engines.module_habits import Habits, find_habits
 from pcgd.engines.plain import PlainEngine
 from pcgd.errors import UserError
@@ -40,9 +40,10 @@ class ModuleEngine(PlainEngine):
 
     def repeated(self, source: Split, picks: Tensor, then: Callable[[], None] = lambda: None) -> Callable[[], None]:
         """Runs share a graph and streams if they draw no random numbers. If they do, each has a graph."""
-        device, passes = self.workload.device, [partial(self._pass, source, picks, run) for run in range(len(picks))]
+        device = self.workload.device
+        passes: Sequence[Callable[[], None]] = [partial(self._pass, source, picks, run) for run in range(len(picks))]
         shared = device.type == "cuda" and self.habits.replayable and not self.habits.draws_on_device
-        each = [replayed(own, device) if self.habits.replayable and not shared else own for own in passes]
+        each = replayed_in_turn(passes, device) if self.habits.replayable and not shared else passes
 
         def work() -> None:
             (self._side_by_side if shared else self._each_in_turn)(each)
@@ -133,9 +134,8 @@ class ModuleEngine(PlainEngine):
         with self._running(self.habits):
             self._add(run, self._differentiate(source, (run, picks[run])))
 
-    def _loss(self, module: nn.Module, source: Split, picks: Tensor) -> Tensor:
-        inputs, targets = (tensor.index_select(0, picks) for tensor in source)
-        return self._scorer.loss(self._outputs(module, inputs, self.habits), targets)
+    def _loss(self, module: nn.Module, pixels: Tensor, labels: Tensor) -> Tensor:
+        return self._scorer.loss(self._outputs(module, pixels, self.habits), labels)
 
     def _trial(self, batch: Split, module: nn.Module, habits: Habits) -> None:
         with torch.enable_grad(), self._running(habits):

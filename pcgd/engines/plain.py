@@ -23,7 +23,8 @@ type _Result = tuple[Tensor, tuple[Tensor, ...]]
 class PlainEngine(Engine):
     """On a CPU each batch is cut into pieces, which the cores share. On a GPU the runs share CUDA streams."""
 
-    cpu_pixels = 25 * 32 * 32  # in a piece, so that its activations stay in a core's cache
+    # In a piece of a batch and of a test on a CPU, so that its activations stay in cache.
+    trained_pixels = tested_pixels = 25 * 32 * 32
 
     def __init__(self, workload: Workload, weights: Tensor, seeds: Sequence[int]) -> None:
         super().__init__(workload, weights, seeds)
@@ -34,14 +35,12 @@ class PlainEngine(Engine):
         self._parameters = [list(trained_parameters(module).values()) for module in self._modules]
 
     @property
-    def _piece(self) -> int:
-        """The images in a piece of a test, and at most in a piece of a batch on a CPU."""
-        _, height, width = self.workload.images.shape
-        return max(1, (self.cpu_pixels if self.weights.is_cpu else _DEVICE_TEST_PIXELS) // (height * width))
-
-    @property
     def _batch_pieces(self) -> int:
-        return -(-self.workload.batch_size // self._piece)
+        return -(-self.workload.batch_size // self._images_in(self.trained_pixels))
+
+    def _images_in(self, pixels: int) -> int:
+        _, height, width = self.workload.images.shape
+        return max(1, pixels // (height * width))
 
     def backward(self, source: Split, picks: Tensor) -> None:
         self.gradients.zero_()
@@ -56,7 +55,8 @@ class PlainEngine(Engine):
             self._lanes.join()
 
     def logits(self, pixels: Tensor) -> Tensor:
-        tasks = itertools.product(range(len(self.weights)), pixels.split(self._piece))
+        piece = self._images_in(self.tested_pixels if self.weights.is_cpu else _DEVICE_TEST_PIXELS)
+        tasks = itertools.product(range(len(self.weights)), pixels.split(piece))
         scores = across_cores(self._predict, tasks) if self.weights.is_cpu else map(self._predict, tasks)
         return torch.cat(list(scores)).unflatten(0, (len(self.weights), -1))
 
@@ -76,7 +76,7 @@ class PlainEngine(Engine):
     def _differentiate(self, source: Split, task: tuple[int, Tensor]) -> _Result:
         run, picks = task
         with torch.enable_grad():
-            loss = self._loss(self._modules[run], source, picks)
+            loss = self._loss(self._modules[run], *(tensor.index_select(0, picks) for tensor in source))
             gradients = torch.autograd.grad(loss * self._loss_scale, self._parameters[run], materialize_grads=True)
         return loss.detach(), gradients
 
@@ -84,8 +84,7 @@ class PlainEngine(Engine):
     def _predict(self, task: tuple[int, Tensor]) -> Tensor:
         return self._forward(self._modules[task[0]], task[1])
 
-    def _loss(self, module: nn.Module, source: Split, picks: Tensor) -> Tensor:
-        pixels, labels = (tensor.index_select(0, picks) for tensor in source)
+    def _loss(self, module: nn.Module, pixels: Tensor, labels: Tensor) -> Tensor:
         return F.cross_entropy(self._forward(module, pixels), labels, reduction="sum") / self.workload.batch_size
 
     def _forward(self, module: Callable[[Tensor], Tensor], pixels: Tensor) -> Tensor:

@@ -9,9 +9,7 @@ from functools import cache
 from typing import Any
 
 import joblib
-import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
 _MALLOC_MEGABYTES = {-1: 256, -2: 64, -3: 32}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
 _THREADS_AT_START = torch.get_num_threads()
@@ -44,12 +42,23 @@ def repeatable() -> Iterator[None]:
         torch.set_num_threads(1)
         for owner, name, value in wanted:
             setattr(owner, name, value)
-        with threadpool_limits(1, "blas"):
-            yield
+        yield
     finally:
         torch.set_num_threads(threads)
         for owner, name, value in before:
             setattr(owner, name, value)
+
+
+@contextmanager
+def deterministic_algorithms(strict: bool = True) -> Iterator[None]:
+    """For CUDA work that pcgd does not know. Unless `strict`, an operation with no repeatable form only warns."""
+    settings: Any = torch.utils.deterministic
+    settings.fill_uninitialized_memory = False  # a kernel for each allocation
+    try:
+        torch.use_deterministic_algorithms(True, warn_only=not strict)
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 @contextmanager
@@ -83,5 +92,4 @@ def _keep_freed_memory() -> None:
 
 def _prepare_worker() -> None:
     torch.set_num_threads(1)
-    np.seterr(all="ignore")  # a run that diverges is reported as such
     torch.set_flush_denormal(True)  # a confident net makes many, and some processors crawl on them

@@ -14,9 +14,9 @@ from pcgd.settings.tasks import Task
 type Measure = Callable[[Tensor, Tensor], Tensor]
 
 
-def _measure(target: Target, device: torch.device) -> Measure:
+def _measure(target: Target, device: torch.device, **extra: str) -> Measure:
     """A function gets its arguments at each call, and a class once."""
-    function = target.build() if inspect.isclass(target.resolve()) else target.bound()
+    function = target.build() if inspect.isclass(target.resolve()) else target.bound(**extra)
     if isinstance(function, nn.Module):
         function.to(device)
 
@@ -29,7 +29,8 @@ def _measure(target: Target, device: torch.device) -> Measure:
 
 class Scorer:
     def __init__(self, task: Task, device: torch.device) -> None:
-        self._loss = _measure(task.loss, device)
+        # On CUDA, the mean that `cross_entropy` itself takes over a sequence does not repeat.
+        self._loss = _measure(task.loss, device, **({} if task.has_own_loss else {"reduction": "none"}))
         self._metrics = {
             metric.name: _measure(metric.target, device) if metric.target else self._each_loss
             for metric in task.metrics

@@ -20,8 +20,12 @@ class Lanes:
         stream = self._streams[self._busy % len(self._streams)]
         self._busy += 1
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            work()
+        try:
+            with torch.cuda.stream(stream):
+                work()
+        except BaseException:
+            self.join()  # or the end of a capture would raise its own error, and hide a lack of memory
+            raise
 
     def join(self) -> None:
         for stream in self._streams[: self._busy]:  # a capture may not wait for a stream that took no part in it

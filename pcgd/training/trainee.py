@@ -164,7 +164,7 @@ def _serialised(tensors: dict[str, Tensor]) -> bytes:
 
 
 def _environment(run: Run) -> dict[str, str]:
-    libraries = ["torch", "numpy", *(["triton"] if run.backend.engine == "fused" else [])]
+    libraries = ["torch", "numpy", *{"fused": ["triton"], "fourier": ["numba"]}.get(run.backend.engine, [])]
     return {
         "hardware": run.backend.hardware,
         "system": f"{platform.system()} {platform.machine()}",

@@ -9,7 +9,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import torch
-from threadpoolctl import threadpool_info
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -108,8 +107,7 @@ def main(overrides: list[str]) -> None:
         peak, operations = apart.submit(_peak_rate).result(), apart.submit(_operations).result()
         prediction = _prediction_seconds(plans["four methods"])
 
-    blas = ", ".join(sorted({str(own.get("architecture")) for own in threadpool_info() if own["user_api"] == "blas"}))
-    print(f"{plans['one run'][0].backend.hardware}, torch {torch.__version__}, NumPy's BLAS for {blas}")
+    print(f"{plans['one run'][0].backend.hardware}, torch {torch.__version__}")
     print(f"Per run: batch {stock.BATCH}, {stock.IMAGES:,} test images, medians of {ROUNDS} rounds")
     print(f"{'':<48}{'runs':>5}{'us an iteration':>17}{'ms a test':>11}   of {peak / 1e12:.3g} TFLOP/s")
     for each in baselines + products:

@@ -1,5 +1,4 @@
-"""The Fourier engine: the plain engine on a CPU, with cheaper forms of its convolutions and averages.
+"""The Fourier engine: the plain engine on a CPU, with Numba kernels for a layer list's convolutions and pools.
 
-Torch's convolutions already run near a processor's peak rate, so only less arithmetic can beat them. The small
-matrix products go through NumPy, whose BLAS has kernels for such sizes.
+Torch's convolutions already run near a processor's peak rate, so the gain is in less arithmetic and less memory.
 """

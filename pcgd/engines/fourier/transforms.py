@@ -1,10 +1,13 @@
 """Linear maps over the rows and columns of (image, row, column, channel) arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor, nn
 
 type Array = NDArray[np.float32]
 
@@ -20,17 +23,20 @@ class Separable:
     columns: Array
     paired: int = 1
 
-    def __call__(self, x: Array) -> Array:
-        images, height, _, channels = x.shape
-        mixed = self.rows @ x.reshape(images, height, -1)
-        return self.columns @ mixed.reshape(images, len(self.rows) // self.paired, -1, channels)
+    @classmethod
+    def like(cls, average: nn.Module, height: int, width: int) -> Self:
+        """What `average` does, given that it treats rows and columns apart."""
 
-    def adjoint(self, y: Array) -> Array:
-        images, channels = len(y), y.shape[-1]
-        mixed = self.columns.T @ y.reshape(images, -1, len(self.columns), channels)
-        return (self.rows.T @ mixed.reshape(images, len(self.rows), -1)).reshape(
-            images, self.rows.shape[1], -1, channels
-        )
+        def response(lines: Tensor) -> Tensor:  # each channel is one line of ones
+            return average(lines.double().expand(-1, height, width)[None])[0]
+
+        rows = response(torch.eye(height)[:, :, None])[:, :, 0].T
+        columns = response(torch.eye(width)[:, None, :])[:, 0, :].T
+        return cls((rows / rows[0].sum()).float().contiguous().numpy(), columns.float().contiguous().numpy())
+
+    @cached_property
+    def transposed(self) -> tuple[Array, Array]:
+        return self.rows.T.copy(), self.columns.T.copy()
 
     @property
     def multiplications(self) -> int:
@@ -63,16 +69,17 @@ class Grid:
         down, across = self._waves(np.arange(height), np.arange(width))
         rows = np.stack([down.real, down.imag], axis=1).reshape(-1, height)
         columns = _as_real(across).transpose(0, 2, 3, 1).reshape(-1, 2 * width)
-        return Separable(rows.astype(np.float32), columns.astype(np.float32), paired=2)
+        return Separable(rows.astype(np.float32, "C"), columns.astype(np.float32, "C"), paired=2)
 
-    def taps(self, kernel: int, pad: int) -> Array:
-        """What each tap adds to each frequency's 2x2 matrix, as (input part, output part, frequency, tap).
+    def taps(self, kernel: int, pad: int) -> tuple[Array, Array]:
+        """What each tap adds to each frequency's 2x2 matrix, as (frequency x output part x input part, tap).
 
-        It is scaled so that the adjoint of `transform` inverts the product.
+        It is scaled so that the adjoint of `transform` inverts the product. The second is for the transposed matrices.
         """
         down, across = self._waves(pad - np.arange(kernel), pad - np.arange(kernel))
-        waves = np.einsum("ay,bx->abyx", down, across).reshape(self.size, -1) / self.size
-        return np.ascontiguousarray(_as_real(waves).transpose(3, 2, 0, 1), np.float32)
+        matrices = _as_real(np.einsum("ay,bx->abyx", down, across).reshape(self.size, -1) / self.size)
+        forward, backward = (matrices.transpose(0, *parts, 1).reshape(4 * self.size, -1) for parts in ((2, 3), (3, 2)))
+        return forward.astype(np.float32, "C"), backward.astype(np.float32, "C")
 
     def _waves(self, ys: NDArray[np.int64], xs: NDArray[np.int64]) -> tuple[NDArray[np.complex128], ...]:
         down, across = (
