@@ -116,6 +116,10 @@ class Normed(nn.Module):
         return self.scores(self.drop(x.view(len(x), -1))) * self.gain + self.frozen
 
 
+def linear(num_classes, bias=True, lazy=False):
+    return nn.LazyLinear(num_classes) if lazy else nn.Linear(3, num_classes, bias)
+
+
 class Counting(nn.Linear):
     calls = 0
 

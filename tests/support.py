@@ -23,6 +23,7 @@ FUSED_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # A whole experiment in about a second, with two predictions.
 TINY = [
     "device=cpu",
+    "engine=torch",
     "seeds=1",
     "solver.max_iter=12",
     "solver.test_interval=4",

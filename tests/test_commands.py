@@ -28,9 +28,17 @@ def curves(folder):
     return pd.read_csv(folder / "curves.csv").drop(columns="seconds")
 
 
-def test_an_experiment_from_command_to_figure_without_triton(tmp_path):
-    script = "import sys; sys.modules['triton'] = None; from pcgd.cli import main; main()"
-    overrides = *TINY, "solver.max_iter=24", "scale=0.5", "seeds=2", "figures=[figure1]", "out=mes résultats/[a=1]"
+def test_an_experiment_from_command_to_figure_without_triton_or_numba(tmp_path):
+    script = "import sys; sys.modules['triton'] = sys.modules['numba'] = None; from pcgd.cli import main; main()"
+    overrides = (
+        *TINY,
+        "solver.max_iter=24",
+        "scale=0.5",
+        "seeds=2",
+        "engine=auto",
+        "figures=[figure1]",
+        "out=mes résultats/[a=1]",
+    )
     result = python("-c", script, *overrides, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert "\x1b" not in result.stdout
@@ -164,6 +172,6 @@ def test_the_manuals_examples_work():
     assert len(commands) > 4
     for command in commands:
         main(["--show-config", *shlex.split(command)])
-    (script,) = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
+    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/methods.md").read_text("utf-8"), re.DOTALL)
     exec(script, names := {})
     assert names["optimizer"].steps == 12

@@ -87,7 +87,7 @@ def test_whole_nets_match_the_plain_engine(net, shape, batch):
 
 def test_kernels_that_disagree_are_never_trained_on(tmp_path, monkeypatch, capsys):
     def engine(out):
-        main([*TINY, "methods=[sgd]", f"out={out}"])
+        main([*TINY, "engine=auto", "methods=[sgd]", f"out={out}"])
         return json.loads((out / "provenance.json").read_text())["backend"]["engine"]
 
     assert engine(tmp_path / "sound") == "fourier"

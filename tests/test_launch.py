@@ -196,8 +196,8 @@ def test_a_failed_job_fails_the_command_and_the_others_runs_are_kept(tmp_path, u
 
 @pytest.mark.usefixtures("jobs_in_this_process")
 def test_the_jobs_choose_the_backend_that_the_hashes_and_views_name(tmp_path, monkeypatch, capsys):
-    def choose(options, net):
-        return Backend("cpu", "torch", "float32" if options.device == "cpu" else "bfloat16"), "as on a GPU"
+    def choose(experiment):
+        return Backend("cpu", "torch", "float32" if experiment.options.device == "cpu" else "bfloat16"), "as on a GPU"
 
     monkeypatch.setattr(shares, "choose", choose)
     overrides = *QUICK, "solver.max_iter=2", "seeds=2"

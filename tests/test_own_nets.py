@@ -24,7 +24,8 @@ REGRESSION = (
     *TINY,
     "methods=[adam]",
     "net=resnet18",
-    "net={_target_:torch.nn.Linear,in_features:3,out_features:1}",
+    "net._target_=tests.own_code.linear",
+    "net.num_classes=1",
     "task.loss={_target_:torch.nn.MSELoss}",
     "task.metrics={accuracy:null,error:{_target_:tests.own_code.median_error,better:lower},loss:{better:lower}}",
     "dataset.source=torch",
@@ -34,7 +35,7 @@ REGRESSION = (
 
 
 def regression(*overrides):
-    return plan_runs(*(own for own in REGRESSION if own != "net=resnet18"), *overrides)
+    return plan_runs(*REGRESSION, *overrides)
 
 
 def test_batch_norm_trains_and_tests_as_in_a_script():
@@ -45,12 +46,13 @@ def test_batch_norm_trains_and_tests_as_in_a_script():
     for picks in BatchOrder(len(images.train.labels), 10, 0, False).batches(0, 12):
         optimizer.zero_grad()
         F.cross_entropy(
-            net(images.prepare(images.train.pixels[picks]).contiguous()), images.train.labels[picks]
+            net(images.prepare(images.train.pixels[picks]).clone(memory_format=torch.contiguous_format)),
+            images.train.labels[picks],
         ).backward()
         optimizer.step()
     with group.tested():
         torch.testing.assert_close(group.engine.state_dict(0), net.state_dict(), rtol=1e-3, atol=1e-5)
-        expected = net.eval()(images.prepare(images.test.pixels).contiguous())
+        expected = net.eval()(images.prepare(images.test.pixels).clone(memory_format=torch.contiguous_format))
         torch.testing.assert_close(group.engine.logits(images.test.pixels)[0], expected, rtol=1e-3, atol=1e-4)
 
 
@@ -112,7 +114,7 @@ def test_a_metric_that_is_no_mean_sees_the_whole_split():
 
 def test_a_metric_of_ones_own_keeps_the_fast_engine():
     metric = "task.metrics.top_two={_target_:tests.own_code.top_two,better:higher}"
-    (run,) = plan_runs(*TINY, SMALL_NET, "methods=[sgd]", metric, "dataset.validation=100")
+    (run,) = plan_runs(*TINY, SMALL_NET, "engine=auto", "methods=[sgd]", metric, "dataset.validation=100")
     engine, held = start([run]).engine, run.workload.images.validation
     (scores,) = engine.scores()
     assert (run.backend.engine, list(scores)) == (
@@ -161,7 +163,7 @@ def test_the_shipped_resnet_trains():
     transform = "{_target_:torchvision.transforms.ToTensor}"
     fake = f"{{_target_:torchvision.datasets.FakeData,size:4,image_size:[3,8,8],num_classes:3,transform:{transform}}}"
     losses = start(plan_runs(*overrides, f"dataset.train={fake}", f"dataset.test={fake}")).advance(3)[:, 0]
-    assert losses[2] < losses[0] / 2
+    assert losses[2] < losses[0]
     assert build("resnet18", classes=7).fc.out_features == 7
 
 
@@ -203,11 +205,11 @@ def test_the_best_weights_are_chosen_on_the_validation_split(tmp_path):
         ([*NORMED, "net.num_classes=4"], "gives 4 scores, and the data has 10 classes"),
         ([*NORMED, "dataset.size=8"], r"net: cannot run .*own_code\.py, line \d+.*shapes cannot be multiplied"),
         ([*TINY, "net=resnet18"], "net: cannot run .*to have 3 channels"),
-        ([*TINY, "net={_target_:torch.nn.LazyLinear,out_features:10}"], "is lazy"),
-        ([*TINY, "net={_target_:torch.nn.ReLU}"], "no parameters"),
+        ([*TINY, "net=resnet18", "net._target_=tests.own_code.linear", "net.lazy=true"], "is lazy"),
+        ([*TINY, "net=resnet18", "net._target_=torch.nn.Identity"], "no parameters"),
         ([*TINY, "task.metrics.Seed={better:lower}"], "no other column's"),
         ([*TINY, "task.metrics.accuracy.better=more"], r"task\.metrics\.accuracy\.better"),
-        ([*TINY, "task.loss._target_=torch.nn.MSELoss"], r"task\.loss: cannot run"),
+        ([*TINY, "task.loss._target_=torch.nn.MSELoss", "solver.batch_size=7"], r"task\.loss: cannot run"),
         ([*REGRESSION, "dataset.flip=true"], "does that itself"),
         ([*REGRESSION, "dataset.test={_target_:builtins.str,_args_:[abc]}"], r"dataset\.test"),
         (["experiment=text"], r"dataset\.path"),

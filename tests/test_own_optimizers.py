@@ -106,7 +106,7 @@ def test_a_closure_gets_fresh_gradients_and_every_pass_is_counted(target, keys, 
 
 
 def test_an_optimizer_that_needs_autograd_gets_the_plain_engine():
-    (run,) = plan_runs(*SMALL, *own("Curved"))
+    (run,) = plan_runs(*SMALL, "engine=auto", *own("Curved"))
     assert run.backend.engine == "torch"
     (group := start([run])).advance(12)
     assert_follows(group, script(run, lambda net: own_code.Curved(net.parameters(), 1e-4), create_graph=True)[0])

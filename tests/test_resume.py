@@ -4,6 +4,7 @@ import errno
 import itertools
 import json
 import os
+import re
 import shutil
 import signal
 from dataclasses import replace
@@ -12,9 +13,11 @@ from pathlib import Path
 import pytest
 
 from pcgd.cli import main
+from pcgd.data.loading import load
 from pcgd.engines.backend import Backend
 from pcgd.engines.plain import PlainEngine
 from pcgd.errors import UserError, one_line_exits
+from pcgd.settings.dataset import DataSource
 from pcgd.store.files import replacing
 from pcgd.store.runs import RunFolder
 from pcgd.training import loop
@@ -167,6 +170,8 @@ def test_a_disk_that_fills_at_each_write_in_turn_damages_nothing(tmp_path, monke
 
     overrides = "solver.max_iter=2", "checkpoint_seconds=0"
     command(tmp_path / "unbroken", *overrides)
+    digits = load(DataSource("Digits", "digits"), tmp_path, print)
+    monkeypatch.setattr("pcgd.planner.load", lambda *_: digits)  # the cache has a test of its own
     fsync, named = os.fsync, set()
     for room in itertools.count():
         writes = itertools.count()
@@ -178,12 +183,13 @@ def test_a_disk_that_fills_at_each_write_in_turn_damages_nothing(tmp_path, monke
             fsync(descriptor)
 
         monkeypatch.setattr(os, "fsync", fill)
-        with pytest.raises(SystemExit, match=r"^pcgd: No room on the disk for (.*): free some, .* carry on$") as stop:
+        try:
             command(tmp_path / "full", *overrides)
-        named.add(Path(str(stop.value).rpartition(": ")[0]).name)
-        assert not list(tmp_path.rglob("*draft*"))
-        if "curves.csv" in named:
             break
+        except SystemExit as stop:
+            told = re.fullmatch(r"pcgd: No room on the disk for (.*): free some, .* carry on", str(stop))
+        named.add(Path(told[1]).name)
+        assert not list(tmp_path.rglob("*draft*"))
     assert {"checkpoint.safetensors", "run.json"} < named
     monkeypatch.setattr(os, "fsync", fsync)
     command(tmp_path / "full", *overrides)

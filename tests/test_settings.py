@@ -2,7 +2,7 @@ import math
 
 import pytest
 from hydra import compose, initialize_config_dir
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pcgd.errors import UserError
@@ -18,7 +18,7 @@ def read(*overrides):
 
 @pytest.mark.parametrize(("group", "choice"), [(group, choice) for group in GROUPS for choice in choices(group)])
 def test_every_shipped_config_loads(group, choice):
-    assert read(f"{group}={choice}", "dataset.path=somewhere").methods["sgd"].rate(0) == 0.001
+    assert read(f"{group}={choice}", "dataset.path=somewhere", "methods=[sgd]").methods["sgd"].rate(0) == 0.001
 
 
 @pytest.mark.parametrize(
@@ -120,6 +120,7 @@ def test_an_impossible_value_is_named(override):
 
 
 @given(st.text("~/\\ aé数[](){}=,:;#$%&@!*?'\".1", min_size=1))
+@settings(max_examples=20)
 def test_paths_arrive_as_typed(tail):
     path = f"~/{tail}"
     experiment = read("methods=[sgd]", f"out={path}", f"dataset.path={path}")

@@ -82,7 +82,7 @@ class Entry:
                 _fill(draft, source, size)
                 draft.rename(self.folder)
             except OSError as error:
-                raise UserError(f"Cannot write images to {draft.parent} ({error}): set cache elsewhere") from None
+                raise UserError(f"Cannot write images to {draft.parent}: {error}") from None
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
 

@@ -147,7 +147,7 @@ class ModuleEngine(PlainEngine):
 
     def _outputs(self, module: Callable[[Tensor], Tensor], pixels: Tensor, habits: Habits) -> Tensor:
         def call(inputs: Tensor) -> Tensor:
-            outputs = module(inputs if habits.channels_last else inputs.contiguous())
+            outputs = module(inputs if habits.channels_last else inputs.clone(memory_format=torch.contiguous_format))
             if not torch.is_tensor(outputs):
                 raise UserError(f"it must return one tensor, and returns a {type(outputs).__name__}")
             return outputs

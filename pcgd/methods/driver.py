@@ -105,6 +105,7 @@ class Driver:
             {
                 "attributes": {key: value for key, value in vars(own).items() if _is_plain(value, indices)},
                 "state": [dict(getattr(own, "state", {}).get(tensor, {})) for tensor in self.tensors],
+                "shared": {k: v for k, v in getattr(own, "state", {}).items() if _is_plain([k, v], indices)},
                 "groups": [{k: v for k, v in group.items() if _is_plain(v, indices)} for group in own.param_groups],
             }
             for own in self._nested()
@@ -113,6 +114,7 @@ class Driver:
     def restore(self, state: list[dict[str, Any]]) -> None:
         for own, stored in zip(self._nested(), state, strict=True):
             vars(own).update(stored["attributes"])
+            getattr(own, "state", {}).update(stored["shared"])
             for tensor, values in zip(self.tensors, stored["state"], strict=True):
                 if values:
                     own.state[tensor] = values

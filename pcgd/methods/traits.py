@@ -1,6 +1,7 @@
 """Finds out what an optimizer needs, by training it for a few steps on a small bowl."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import torch
@@ -28,6 +29,12 @@ class Traits:
 
 def find_traits(method: Method, shapes: Mapping[str, tuple[int, ...]]) -> Traits:
     """Raises if the optimizer cannot be built or stepped, or if it would undo the method's predictions."""
+    with suppress(UserError):  # small tensors are quicker, but an option such as a rank may not fit them
+        return _find(method, {name: tuple(min(side, _LONGEST_SIDE) for side in own) for name, own in shapes.items()})
+    return _find(method, shapes)
+
+
+def _find(method: Method, shapes: Mapping[str, tuple[int, ...]]) -> Traits:
     steady = replace(method, schedule=Fixed("fixed"))
     unbroken = _Trial(steady, shapes)
     unbroken.advance()
@@ -82,8 +89,7 @@ class _Trial:
         generator = torch.Generator().manual_seed(0)
 
         def drawn(scale: float) -> list[Tensor]:
-            small = ([min(side, _LONGEST_SIDE) for side in shape] for shape in shapes.values())
-            return [scale * torch.randn(shape, generator=generator) for shape in small]
+            return [scale * torch.randn(shape, generator=generator) for shape in shapes.values()]
 
         start, self.centres, self.shifts = drawn(1), drawn(_DISTANCE), drawn(_SHIFT)
         if moved:

@@ -1,5 +1,8 @@
 """A composed config becomes an `Experiment`."""
 
+from collections.abc import Callable
+from functools import cache
+
 from omegaconf import OmegaConf
 
 from pcgd.errors import UserError, require_choice
@@ -20,15 +23,16 @@ _SECTIONS = ("net", "task", "dataset", "schedule", "solver", "pcgd", "method", "
 def read_experiments(arguments: list[str], multirun: bool = False) -> list[Experiment]:
     """One checked experiment per point of the sweep that `arguments` describe."""
     points, experiments = sweep_points(arguments, multirun), []
+    method_file = cache(lambda name: library.load_choice("method", name, "methods"))
     for point in points:
-        experiments.append(experiment := _experiment(point))
+        experiments.append(experiment := _experiment(point, method_file))
         require_launchable(len(points), len(experiment.methods), experiment.options.seeds)
         if experiment.launching != experiments[0].launching:
             raise UserError(f"{', '.join(LAUNCHING_KEYS)} must be the same at every point of a sweep")
     return experiments
 
 
-def _experiment(point: list[Assignment]) -> Experiment:
+def _experiment(point: list[Assignment], method_file: Callable[[str], object]) -> Experiment:
     config = library.load("config", {assignment.key: assignment.value for assignment in point})
     require_known(config, [*_SECTIONS, *keys(Options)], "")
     options = typed(Options, {key: value for key, value in config.items() if key not in _SECTIONS})
@@ -44,8 +48,7 @@ def _experiment(point: list[Assignment]) -> Experiment:
 
     own_values = section("method", config["method"])
     config["method"] = {
-        name: section(f"method.{name}", library.load_choice("method", name, "methods"))
-        | section(f"method.{name}", own_values.get(name, {}))
+        name: section(f"method.{name}", method_file(name)) | section(f"method.{name}", own_values.get(name, {}))
         for name in dict.fromkeys([*options.methods, *own_values])
     }
     methods, labels = {}, {}
