@@ -125,6 +125,15 @@ def test_float32_kernels_match_the_plain_engine(net, shape, classes, batch):
     assert max(errors.values()) < (TOLERANCES["float32"] if ON_GPU else 1e-4), errors
 
 
+def test_normalised_and_augmented_batches_reach_the_kernels():
+    images = replace(noise(), scale=torch.tensor([0.5, 0.01, 2]))
+    overrides = *TINY, SMALL_NET, "methods=[sgd]", "solver.lr=1e-5", "dataset.crop=2", "dataset.flip=true"
+    (run,) = make_runs(*overrides, images=images, backend=fused("float32"))
+    losses = [start([own]).advance(2) for own in (run, run.in_float32(), *make_runs(*overrides[:-2], images=images))]
+    torch.testing.assert_close(losses[0], losses[1], rtol=1e-4, atol=0)
+    assert not torch.allclose(losses[0], losses[2], rtol=1e-3)
+
+
 def gradients(run):
     engine = start([run]).engine
     engine.backward(run.workload.images.train, torch.arange(run.workload.batch_size, device=FUSED_DEVICE)[None])

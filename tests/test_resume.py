@@ -127,6 +127,7 @@ def test_a_stored_checkpoint_resumes_to_the_stored_run(tmp_path, console, sample
     (resumed,) = train([run], console)
     assert f"Resuming 1 of 1 runs from iteration {iteration}" in console.file.getvalue()
     shutil.copy(STORED / "format1/run.json", run.folder.path)
+    assert run.folder.finished().identity == run.identity  # so a later release finds it by its hash
     stored = numbers(run.folder.finished())
     assert numbers(resumed)[2:] == [pytest.approx(row, rel=1e-4) for row in stored[2:]]
     assert resumed.curve[:2] == run.folder.finished().curve[:2]

@@ -20,7 +20,7 @@ class MaxPool(nn.Module):
         self.kernel, self.stride = kernel, stride
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.requires_grad or not x.is_cpu:
+        if x.requires_grad or not x.is_cpu or torch.compiler.is_compiling():
             return F.max_pool2d(x, self.kernel, self.stride, ceil_mode=True)
         # max_pool2d always finds the winners' indices too, which on a CPU triples its time.
         for dim in (2, 3):

@@ -24,7 +24,7 @@ def main(overrides: list[str]) -> None:
         again = _train(Path(scratch, "again"), *overrides, "seeds=1")
         backend = read_provenance(Path(scratch, "fast")).backend
     ours, theirs = (curves.groupby(["method", "seed"])["accuracy"].max() for curves in (fast, plain))
-    for name, best in (f"{backend['engine']}, {backend['precision']}", ours), ("torch, float32", theirs):
+    for name, best in {f"{backend['engine']}, {backend['precision']}": ours, "torch, float32": theirs}.items():
         print(f"{name:<20}{best.mean():.2f}, with a standard deviation of {best.std():.2f} over {len(best)} runs")
     difference = ours - theirs
     print(f"{'paired difference':<20}{difference.mean():+.2f}, with a standard error of {difference.sem():.2f}")

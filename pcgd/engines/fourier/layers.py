@@ -24,7 +24,8 @@ def _empty(*shape: int) -> Array:
 
 def _array(x: Tensor, shape: tuple[int, ...]) -> Array:
     images = x.detach().permute(0, 2, 3, 1).contiguous().numpy()
-    assert (images.shape[1:], images.dtype) == (shape, np.float32)  # the kernels check no bounds
+    assert images.shape[1:] == shape  # the kernels check no bounds
+    assert images.dtype == np.float32
     return images
 
 

@@ -15,7 +15,7 @@ from pcgd.engines.fourier.vectors import (
     store_whole,
 )
 
-# A cached kernel notices edits to its own file alone: after editing this one or vectors.py, edit kernels.py too.
+# A cached kernel notices edits to its own file alone, so a release that changes this one must change kernels.py too.
 kernel = njit(nogil=True, cache=True)
 inlined = njit(nogil=True, forceinline=True)
 _ROWS = 8
