@@ -60,7 +60,8 @@ class Run:
     def identity(self) -> dict[str, Any]:
         """All that decides what the run stores, and no more: names and paths are left out."""
         method = asdict(self.method)
-        optimizer = method.pop("optimizer")
+        if optimizer := method.pop("optimizer"):
+            del optimizer["claimed"]
         return (
             self.shared
             | {"method": method, "seed": self.seed, "reshuffle": self.dataset.reshuffle}

@@ -15,7 +15,7 @@ from pcgd.data.loading import load
 from pcgd.engines.agreement import disagreement
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import Workload
-from pcgd.errors import InvalidValue
+from pcgd.errors import InvalidValue, UserError
 from pcgd.methods.traits import Traits, find_traits
 from pcgd.nets.layout import Layout
 from pcgd.plan import Run
@@ -62,6 +62,9 @@ class Planner:
         code, data = self._read_code(experiment), self._load(experiment, backend.device)
         facts = experiment.net, data.shape, data.classes
         layout = self._once(("layout", facts), lambda: Layout(*facts))
+        if isinstance(experiment.net, OwnNet):
+            loaded = self._once(("loaded", facts), layout.loaded_tensors)
+            code = {name: own | {"net": f"{own['net']} {loaded}"} for name, own in code.items()}
         traits = {name: self._traits(method, layout) for name, method in experiment.methods.items()}
 
         def workload(name: str) -> Workload:
@@ -106,6 +109,11 @@ class Planner:
     def _traits(self, method: Method, layout: Layout) -> Traits:
         if method.optimizer is None:
             return Traits()
+        for name in filter(method.optimizer.target.accepts, method.optimizer.claimed):
+            own = method.optimizer.target.key
+            raise UserError(
+                f"{own}.{name} is pcgd's key, but the optimizer has one too: give its own as {own}.arguments.{name}"
+            )
         key = "traits", method.optimizer, bool(method.forecast), layout.shapes
         return self._once(key, lambda: find_traits(method, layout.shapes))
 

@@ -1,7 +1,7 @@
 """Compiles every kernel that a net launches, for a card that need not be here, and prints what each uses.
 
 Usage: python -m tests.compile_kernels CAPABILITY NET:PRECISION[:all].... `all` adds the tiles that tuning would try.
-It has a process of its own because Triton's interpreter, once on, cannot be turned off.
+NET may be `short`, which leaves out the test pass. It has a process of its own because Triton's interpreter, once on, cannot be turned off.
 """
 
 import json
@@ -18,6 +18,14 @@ from triton.runtime import JITFunction, driver
 from pcgd.engines.backend import Backend
 from pcgd.engines.fused.tuning import Tuned
 from tests.support import make_runs, noise, start
+
+# Every kind of kernel, with the quick net's largest tiles, in little more than half its time.
+SHORT = (
+    "net.layers=[{name:a,type:conv,outputs:32,kernel:5,pad:2,std:1},{name:b,type:max_pool,kernel:3,stride:2},"
+    "{name:c,type:relu},{name:d,type:within_channel_lrn,size:3,alpha:1,beta:1},"
+    "{name:e,type:conv,outputs:64,kernel:5,pad:2,std:1},{name:f,type:relu},"
+    "{name:g,type:average_pool,kernel:3,stride:2},{name:h,type:inner_product,std:1}]"
+)
 
 
 class AbsentCard:
@@ -49,9 +57,18 @@ def main(capability, *cases):
         net, precision, *every_tile = case.split(":")
         images, backend, counts = noise((3, 32, 32), count=112), Backend("cpu", "fused", precision), []
         for seeds in (0,), (0, 1, 2):
-            group = start(make_runs("experiment=caffe", f"net={net}", images=images, backend=backend, seeds=seeds))
+            group = start(
+                make_runs(
+                    "experiment=caffe",
+                    SHORT if net == "short" else f"net={net}",
+                    images=images,
+                    backend=backend,
+                    seeds=seeds,
+                )
+            )
             group.advance(1)
-            group.engine.logits(images.test.pixels)
+            if net != "short":
+                group.engine.logits(images.test.pixels)
             counts.append(len(compiled))
         assert counts[0] == counts[1], "a group of another size would run other kernels"
     print(json.dumps([facts(*entry) | {"usual": key in usual} for key, entry in compiled.items()]))

@@ -120,6 +120,40 @@ def linear(num_classes, bias=True, lazy=False):
     return nn.LazyLinear(num_classes) if lazy else nn.Linear(3, num_classes, bias)
 
 
+class Awkward(nn.Module):
+    """It writes to its input, fills a buffer late, masks a class, and cannot be deep-copied."""
+
+    def __init__(self, num_classes, file=None):
+        super().__init__()
+        self.scores = nn.utils.weight_norm(nn.Linear(3, num_classes))
+        self.register_buffer("first_mean", None)
+        if file:
+            self.scores.bias.data = torch.load(file)
+
+    def forward(self, x):
+        x -= 1
+        if self.training and self.first_mean is None:
+            self.first_mean = x.mean(0)
+        scores = self.scores(x if self.first_mean is None else x - self.first_mean)
+        return scores.index_fill(1, torch.tensor(3), -torch.inf)
+
+
+class Labelled(torch.utils.data.TensorDataset):
+    classes = "abcd"
+
+    def __init__(self, last=0):
+        points = torch.randn(30, 3, generator=torch.Generator().manual_seed(0))
+        super().__init__(points, points.argmax(1).int().index_fill(0, torch.tensor(29), last))
+
+
+def undefined(outputs, targets):
+    return torch.nan
+
+
+def by_class(outputs, targets):
+    return outputs.softmax(1).mean(0)
+
+
 class Counting(nn.Linear):
     calls = 0
 

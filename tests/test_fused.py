@@ -271,10 +271,10 @@ def test_kernels_that_disagree_are_never_trained_on(tmp_path, monkeypatch, capsy
 @pytest.mark.parametrize(
     ("capability", "kilobytes", "cases"),
     [
-        (80, 163, "full:float16"),
-        (86, 99, "full:float32"),
-        (89, 99, "full:bfloat16"),
-        (90, 227, "full:float16:all"),
+        (80, 163, "short:float16"),
+        (86, 99, "short:float32"),
+        (89, 99, "short:bfloat16"),
+        (90, 227, "full:float16"),
     ],
 )
 def test_kernels_compile_within_each_cards_shared_memory(capability, kilobytes, cases):

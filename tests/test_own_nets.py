@@ -13,8 +13,10 @@ from pcgd.cli import main
 from pcgd.data.order import BatchOrder
 from pcgd.data.text import Characters
 from pcgd.engines.module_habits import find_habits
+from pcgd.engines.scoring import Scorer
 from pcgd.errors import UserError
 from pcgd.nets import build, saved_weights
+from pcgd.settings.tasks import Metric, Task
 from tests import own_code
 from tests.support import ROOT, SMALL_NET, TINY, numbers, plan_runs, start, stop_and_resume, train
 
@@ -140,9 +142,47 @@ def test_whatever_changes_the_numbers_changes_the_hash(tmp_path):
     assert len({run.folder.path for (run,) in runs}) == len(runs)
 
 
+AWKWARD = (
+    *TINY, "net=resnet18", "net._target_=tests.own_code.Awkward", "task=next_token", "solver.lr=0.1",
+    "task.metrics={loss:null,accuracy:null,undefined:{_target_:tests.own_code.undefined,better:higher}}",
+    "task.metrics.padded={_target_:pcgd.metrics.accuracy,better:higher}", "dataset.source=torch",
+    "dataset.train={_target_:tests.own_code.Labelled}", "dataset.test={_target_:tests.own_code.Labelled}",
+)  # fmt: skip
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+def test_awkward_habits_change_no_neighbour_and_pass_for_no_divergence(tmp_path, console):
+    (alone,) = train(plan_runs(*AWKWARD, "methods=[nag]", f"out={tmp_path / 'alone'}"), console)
+    _, resumed = stop_and_resume(plan_runs(*AWKWARD, "methods=[sgd,nag]", f"out={tmp_path}"), console, 8)
+    assert numbers(resumed) == numbers(alone)
+    assert (alone.diverged_at, [row["undefined"] for row in alone.curve]) == (None, [None] * 4)
+
+
+def test_padding_counts_in_neither_the_loss_nor_the_metrics():
+    task = Task(metrics=(Metric("loss", "lower", None), *Task.metrics))
+    scorer, outputs = (
+        Scorer(task, torch.device("cpu")),
+        torch.tensor([[[2.0, 0, 5], [0, 1, 0]], [[0, 0, 0], [3, 1, 1]]]),
+    )
+    targets = torch.tensor([[0, 0, -100], [1, -100, -100]])
+    expected = F.cross_entropy(outputs, targets).item()
+    assert scorer.loss(outputs, targets).item() == pytest.approx(expected)
+    batches = [(outputs[None, [index]], targets[[index]]) for index in range(2)]
+    assert scorer.score(batches) == [pytest.approx({"loss": expected, "accuracy": 200 / 3})]
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+def test_weights_that_a_net_loads_are_part_of_the_hash(tmp_path):
+    def folder(value):
+        torch.save(torch.full([4], value), tmp_path / "bias.pt")
+        return plan_runs(*AWKWARD, "methods=[sgd]", f"net.file='{tmp_path / 'bias.pt'}'")[0].folder.path
+
+    assert folder(1.0) == folder(1.0) != folder(2.0)
+
+
 def test_a_module_that_involves_the_host_is_not_replayed():
     def replayable(module):
-        return find_habits(module, lambda own, _: own(torch.ones(2, 2)), torch.device("cpu")).replayable
+        return find_habits(lambda: module, lambda own, _: own(torch.ones(2, 2)), torch.device("cpu")).replayable
 
     assert [replayable(own) for own in (nn.BatchNorm1d(2), own_code.Counting(2, 2), nn.Dropout())] == [
         True,
@@ -212,15 +252,18 @@ def test_the_best_weights_are_chosen_on_the_validation_split(tmp_path):
         ([*TINY, "task.loss._target_=torch.nn.MSELoss", "solver.batch_size=7"], r"task\.loss: cannot run"),
         ([*REGRESSION, "dataset.flip=true"], "does that itself"),
         ([*REGRESSION, "dataset.test={_target_:builtins.str,_args_:[abc]}"], r"dataset\.test"),
+        ([*AWKWARD, "dataset.test.last=7"], r"label in dataset\.test: 7 \(must be 0 to 3"),
+        ([*AWKWARD, "dataset.train.last=-1"], r"label in dataset\.train: -1"),
+        ([*AWKWARD, "task.metrics.padded._target_=tests.own_code.by_class"], r"result of task\.metrics\.padded: \[4\]"),
         (["experiment=text"], r"dataset\.path"),
         (["experiment=text", "dataset.path=nowhere.txt"], "No such file.*nowhere.txt"),
         (["experiment=text", f"dataset.path={ROOT / '.python-version'}"], "too few"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Using a target size")
+@pytest.mark.filterwarnings("ignore:Using a target size", "ignore:.*weight_norm")
 def test_mistakes_are_named(overrides, message):
     with pytest.raises(UserError, match=message):
-        start(plan_runs(*overrides, "methods=[sgd]"))
+        start(plan_runs(*overrides, "methods=[sgd]")).engine.scores()
 
 
 def test_the_how_tos_work(tmp_path, monkeypatch):

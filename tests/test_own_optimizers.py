@@ -90,7 +90,7 @@ def test_adamw_with_groups_a_schedule_and_predictions(engine, monkeypatch):
         ("Sam", [], lambda net: own_code.Sam(net.parameters(), 1e-4), 24),
         (
             "torch.optim.LBFGS",
-            ["max_iter=12", "max_eval=2"],
+            ["arguments={max_iter:20}", "max_eval=2"],
             lambda net: torch.optim.LBFGS(net.parameters(), 1e-4, max_eval=2),
             None,
         ),
@@ -187,6 +187,13 @@ def test_an_optimizer_that_raises_on_infinities_has_diverged(tmp_path):
     assert [methods[name]["runs"][0]["diverged_at"] is None for name in ("sgd", "adam")] == [False, True]
 
 
+@pytest.mark.parametrize("rate", [10, 1e30])
+def test_a_rate_that_diverges_is_the_runs_to_report(tmp_path, console, rate):
+    (run,) = plan_runs(*SMALL, *own("torch.optim.LBFGS", f"lr={rate}", "predict=true"), f"out={tmp_path}")
+    assert run.traits.restorable
+    assert train([run], console)[0].diverged_at is not None or rate == 10
+
+
 def test_editing_the_optimizer_trains_it_again_and_keeps_the_earlier_run(tmp_path, capsys):
     (tmp_path / "method").mkdir()
     (tmp_path / "method/mine.yaml").write_text("_target_: edited_optimizer.make")
@@ -217,6 +224,8 @@ def test_caffes_momentum_and_decay_do_not_touch_an_optimizers_run():
         (["torch.optim.Adam", "groups=[{names:fc.*,lr:1}]"], r"groups\.0\.names matches no parameter, such as conv1"),
         (["torch.optim.Adam", "groups=[{lr:1}]"], "by names or rank"),
         (["torch.optim.Adam", "schedule=cosin"], "did you mean cosine"),
+        (["torch.optim.Adam", "groups=[{rank:1,weight_decy:0}]"], "did you mean weight_decay"),
+        (["torch.optim.LBFGS", "max_iter=3"], r"method\.sgd\.arguments\.max_iter"),
         (["torch.optim.SparseAdam"], "does not support dense gradients"),
         (["builtins.dict", "lr=null"], r"method\.sgd: cannot"),
     ],

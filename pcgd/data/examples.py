@@ -20,6 +20,7 @@ from pcgd.settings.dataset import DataSource
 from pcgd.settings.layers import Shape
 from pcgd.settings.targets import Target
 
+IGNORED = -100  # the label that torch's losses take for padding
 _HASHED_AT_ONCE = 64
 
 
@@ -44,7 +45,8 @@ class _Part:
             batch = default_collate([self.dataset[self.indices[position]] for position in positions])
             if not (isinstance(batch, list | tuple) and len(batch) == 2 and all(map(torch.is_tensor, batch))):
                 raise UserError("each item must be an (input, target) pair of tensors, arrays or numbers")
-        return Split(*(part.float() if part.dtype == torch.float64 else part for part in batch))  # NumPy's default
+        inputs, targets = (part.float() if part.dtype == torch.float64 else part for part in batch)  # NumPy's default
+        return Split(inputs, targets if targets.is_floating_point() or targets.dtype == torch.bool else targets.long())
 
 
 class Examples:
@@ -65,12 +67,16 @@ class Examples:
         self.classes = len(train.dataset.classes) if isinstance(getattr(train.dataset, "classes", 0), Sized) else None
         sample = train.batch([0])
         self.shape = Shape(*sample.pixels.shape[1:]) if sample.pixels.ndim == 4 else None
+        self.extreme_labels: dict[str, tuple[int, int]] = {}
         for split, part in self._parts.items():  # only reading every item shows that the data has changed
             for batch in self._batches(split, _HASHED_AT_ONCE):
                 if [(t.shape[1:], t.dtype) for t in batch] != [(t.shape[1:], t.dtype) for t in sample]:
                     raise UserError(
                         f"dataset.{split}: the items of {part.target.path} must all have one shape and type"
                     )
+                if batch.labels.dtype == torch.int64 and len(labels := batch.labels[batch.labels != IGNORED]):
+                    seen = [*self.extreme_labels.get(split, ()), *map(int, labels.aminmax())]
+                    self.extreme_labels[split] = min(seen), max(seen)
                 for tensor in batch:
                     digest.update(repr((split, tensor.shape, tensor.dtype)).encode())
                     digest.update(tensor.contiguous().view(-1).view(torch.uint8).numpy())

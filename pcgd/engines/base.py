@@ -1,7 +1,7 @@
 """The interface of an engine. It knows nets, not optimizers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self
@@ -87,6 +87,9 @@ class Engine(ABC):
         """What a run keeps beside its weights."""
         return {}
 
+    def load_buffers(self, run: int, buffers: Mapping[str, Tensor]) -> None:
+        assert not buffers
+
     def state_dict(self, run: int) -> dict[str, Tensor]:
         return self.workload.layout.views(self.weights[run])
 
@@ -95,16 +98,19 @@ class Engine(ABC):
         """For a test of weights that ordinary steps did not bring here: the run's buffers suit them meanwhile."""
         yield
 
-    def scores(self) -> list[dict[str, float]]:
-        """Each run's test and validation metrics. A split's are all NaN where an output is not finite."""
-        scores: list[dict[str, float]] = [{} for _ in self.weights]
-        for split, prefix in ("test", ""), ("validation", "validation_"):
-            if split in self.workload.data.sizes:
-                batches = self.workload.data.batches(split, self._tested_at_once())
-                found = self._scorer.score((self.logits(inputs), targets) for inputs, targets in batches)
-                for own, values in zip(scores, found, strict=True):
-                    own |= {prefix + name: value for name, value in values.items()}
-        return scores
+    def scores(self) -> list[dict[str, float] | None]:
+        """Each run's test and validation metrics, or None where its outputs have overflowed."""
+        scores = self._scores_on("test")
+        if "validation" not in self.workload.data.sizes:
+            return scores
+        return [
+            own and held and own | {f"validation_{name}": value for name, value in held.items()}
+            for own, held in zip(scores, self._scores_on("validation"), strict=True)
+        ]
+
+    def _scores_on(self, split: str) -> list[dict[str, float] | None]:
+        batches = self.workload.data.batches(split, self._tested_at_once())
+        return self._scorer.score((self.logits(inputs), targets) for inputs, targets in batches)
 
     def _tested_at_once(self) -> int:
         return max(1, _TEST_BYTES_AT_ONCE // self.workload.images.mean.numel())

@@ -1,6 +1,5 @@
 """What a module needs and does, found by one trial pass."""
 
-import copy
 import itertools
 import random
 from collections.abc import Callable, Iterator
@@ -29,13 +28,15 @@ class Habits:
         return on_every_core() if device.type == "cpu" else nullcontext()
 
 
-def find_habits(module: nn.Module, one_pass: Callable[[nn.Module, Habits], object], device: torch.device) -> Habits:
-    """`one_pass` gets a copy of the module. If no way of running it works, the plainest way's error is raised."""
+def find_habits(
+    build: Callable[[], nn.Module], one_pass: Callable[[nn.Module, Habits], object], device: torch.device
+) -> Habits:
+    """`one_pass` gets a module of its own. If no way of running it works, the plainest way's error is raised."""
     *ways, plainest = (Habits(last, strict) for strict, last in itertools.product((True, False), repeat=2))
     for habits in ways:
         with suppress(UserError):
-            return _observe(copy.deepcopy(module), one_pass, habits, device)
-    return _observe(copy.deepcopy(module), one_pass, plainest, device)
+            return _observe(build().to(device), one_pass, habits, device)
+    return _observe(build().to(device), one_pass, plainest, device)
 
 
 def _observe(

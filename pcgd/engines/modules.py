@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from pcgd.data.examples import Examples
 from pcgd.data.feed import Sampling
 from pcgd.data.images import Images, Split
 from pcgd.engines.base import Workload
 from pcgd.engines.graphs import replayed, replayed_in_turn
 from pcgd.engines.module_habits import Habits, find_habits
 from pcgd.engines.plain import PlainEngine
-from pcgd.errors import UserError
+from pcgd.errors import UserError, require
 from pcgd.interruptions import uninterrupted
 from pcgd.randomness import Purpose, reseed
 from pcgd.settings.layers import OwnNet
@@ -33,7 +34,7 @@ class ModuleEngine(PlainEngine):
         for module in self._modules:
             module.train()
         batch = next(workload.data.batches("train", workload.batch_size))
-        self.habits = find_habits(self._modules[0], partial(self._trial, batch), workload.device)
+        self.habits = find_habits(partial(workload.layout.module, 0), partial(self._trial, batch), workload.device)
 
     def backward(self, source: Split, picks: Tensor) -> None:
         self._each_in_turn([partial(self._pass, source, picks, run) for run in range(len(picks))])
@@ -56,7 +57,8 @@ class ModuleEngine(PlainEngine):
         with torch.no_grad(), self._running(self.habits):
             for run, module in enumerate(self._modules):
                 self._reseed(Purpose.TEST, run)
-                outputs.append(self._outputs(module.eval(), pixels, self.habits))
+                # A module may write to its input.
+                outputs.append(self._outputs(module.eval(), pixels.clone(), self.habits))
         return torch.stack(outputs)
 
     def differentiable(
@@ -79,6 +81,15 @@ class ModuleEngine(PlainEngine):
 
     def buffers(self, run: int) -> dict[str, Tensor]:
         return dict(self._modules[run].named_buffers())
+
+    def load_buffers(self, run: int, buffers: Mapping[str, Tensor]) -> None:
+        present = self.buffers(run)
+        for name, value in buffers.items():
+            if name in present and present[name].shape == value.shape:
+                present[name].copy_(value)
+            else:  # the module fills or grows it as it runs
+                path, _, own = name.rpartition(".")
+                setattr(self._modules[run].get_submodule(path), own, value.clone())
 
     def state_dict(self, run: int) -> dict[str, Tensor]:
         return self._modules[run].state_dict()
@@ -108,8 +119,7 @@ class ModuleEngine(PlainEngine):
             with uninterrupted():
                 for norm, momentum in zip(norms, momenta, strict=True):
                     norm.momentum = momentum
-                for name, buffer in self.buffers(run).items():
-                    buffer.copy_(kept[name])
+                self.load_buffers(run, kept)
 
     def _tested_at_once(self) -> int:
         return self.workload.batch_size * (1 if self.weights.is_cpu else _TEST_BATCHES_AT_ONCE)
@@ -125,8 +135,8 @@ class ModuleEngine(PlainEngine):
         self._lanes.join()
 
     def _pass(self, source: Split, picks: Tensor, run: int) -> None:
-        for name, buffer in self._lender.named_buffers() if self._lender is not None else ():
-            self._modules[run].get_buffer(name).copy_(buffer)
+        if self._lender is not None:
+            self.load_buffers(run, dict(self._lender.named_buffers()))
         self.gradients[run].zero_()
         self.losses[run].zero_()
         if not self._modules[run].training:
@@ -139,11 +149,19 @@ class ModuleEngine(PlainEngine):
 
     def _trial(self, batch: Split, module: nn.Module, habits: Habits) -> None:
         with torch.enable_grad(), self._running(habits):
-            outputs = self._outputs(module.train(), batch.pixels, habits)
-            classes = 0 if self.workload.task.has_own_loss else self.workload.data.classes or 0
-            if outputs.ndim > 1 and outputs.shape[1] < classes:
-                raise UserError(f"it gives {outputs.shape[1]} scores, and the data has {classes} classes")
+            outputs = self._outputs(module.train(), batch.pixels.clone(), habits)
+        if outputs.ndim > 1 and not self.workload.task.has_own_loss:
+            self._require_labels_in_range(outputs.shape[1])
+        with torch.enable_grad(), self._running(habits):
             self._scorer.loss(outputs, batch.labels).backward()
+
+    def _require_labels_in_range(self, scores: int) -> None:
+        data = self.workload.data
+        if scores < (classes := data.classes or scores):
+            raise UserError(f"The net gives {scores} scores, and the data has {classes} classes")
+        for split, labels in data.extreme_labels.items() if isinstance(data, Examples) else ():
+            for label in labels:
+                require(0 <= label < classes, f"label in dataset.{split}", label, f"must be 0 to {classes - 1}")
 
     def _outputs(self, module: Callable[[Tensor], Tensor], pixels: Tensor, habits: Habits) -> Tensor:
         def call(inputs: Tensor) -> Tensor:

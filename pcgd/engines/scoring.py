@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
+from pcgd.data.examples import IGNORED
+from pcgd.errors import require
 from pcgd.settings.targets import Target
 from pcgd.settings.tasks import Task
 
@@ -37,10 +39,11 @@ class Scorer:
         }
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return self._loss(outputs, targets).mean()
+        values = self._loss(outputs, targets)
+        return values.sum() / (targets != IGNORED).sum() if _by_label(values, targets) else values.mean()
 
     @torch.no_grad()
-    def score(self, batches: Iterable[tuple[Tensor, Tensor]]) -> list[dict[str, float]]:
+    def score(self, batches: Iterable[tuple[Tensor, Tensor]]) -> list[dict[str, float] | None]:
         """Each run's metrics, from batches of (run, example, ...) outputs and their targets.
 
         A metric that gives a value for each example is averaged. One that gives a single number need not be a mean,
@@ -49,15 +52,20 @@ class Scorer:
         sums, counts = defaultdict[str, Tensor](lambda: torch.zeros(())), defaultdict[str, int](int)
         finite, whole, kept = torch.tensor(True), dict[str, Measure](), []
         for outputs, targets in batches:
-            finite = finite & outputs.isfinite().flatten(1).all(1).cpu()
+            finite = finite & (outputs < math.inf).flatten(1).all(1).cpu()  # minus infinity is how a net masks a class
             for name, metric in self._metrics.items():
                 if name not in whole:
                     values = torch.stack([metric(own, targets) for own in outputs])
                     if values.ndim == 1:
                         whole[name] = metric
-                    else:
-                        sums[name] = sums[name] + _sums(values.flatten(1))
-                        counts[name] += values[0].numel()
+                        continue
+                    rule = "must give one number, or values for each example"
+                    require(
+                        len(values[0]) == len(targets), f"result of task.metrics.{name}", list(values[0].shape), rule
+                    )
+                    values = values[:, targets != IGNORED] if _by_label(values[0], targets) else values.flatten(1)
+                    sums[name] = sums[name] + _sums(values)
+                    counts[name] += values.shape[1]
             if whole:
                 kept.append((outputs, targets))
         means = {name: (total / counts[name]).tolist() for name, total in sums.items()}
@@ -65,12 +73,17 @@ class Scorer:
             outputs, targets = torch.cat([pair[0] for pair in kept], 1), torch.cat([pair[1] for pair in kept])
             means[name] = [metric(own, targets).item() for own in outputs]
         return [
-            {name: means[name][run] if intact else math.nan for name in self._metrics}
+            {name: means[name][run] for name in self._metrics} if intact else None
             for run, intact in enumerate(finite.tolist())
         ]
 
     def _each_loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return self.loss(outputs, targets).expand(len(outputs))
+        values = self._loss(outputs, targets)
+        return values if values.ndim else values.expand(len(outputs))
+
+
+def _by_label(values: Tensor, targets: Tensor) -> bool:
+    return values.shape == targets.shape and targets.dtype == torch.int64
 
 
 def _sums(values: Tensor) -> Tensor:

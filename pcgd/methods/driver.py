@@ -4,6 +4,7 @@ import inspect
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -31,6 +32,10 @@ class Driver:
         with self.target.blamed("use"):
             if not all(hasattr(self._optimizer, name) for name in ("step", "param_groups", "state_dict")):
                 raise UserError(f"it gives a {type(self._optimizer).__name__}, and must give an optimizer")
+            known = [*getattr(self._optimizer, "defaults", ())]
+            for option in {option for group in method.optimizer.groups for option in group.options} - {*known}:
+                for close in get_close_matches(option, known, n=1, cutoff=0.8):  # others may be for groups alone
+                    raise UserError(f"its groups have no option {option} (did you mean {close}?)")
             self._rates = [group.get("lr") for group in self._optimizer.param_groups]
             self.has_modes = all(callable(getattr(self._optimizer, mode, None)) for mode in ("train", "eval"))
             if self.has_modes:
@@ -147,9 +152,7 @@ def _groups(optimizer: OwnOptimizer, parameters: Mapping[str, Tensor]) -> list[A
         names = [name for name in parameters if any(fnmatchcase(name, own) for own in group.names or ["*"])]
         if not names:
             known = ", ".join(list(parameters)[:_NAMES_SHOWN])
-            raise UserError(
-                f"{vars(optimizer.target)['key']}.groups.{index}.names matches no parameter, such as {known}"
-            )
+            raise UserError(f"{optimizer.target.key}.groups.{index}.names matches no parameter, such as {known}")
         chosen = [name for name in names if name in rest and (not group.rank or rest[name].ndim in group.rank)]
         groups.append({"params": [rest.pop(name) for name in chosen]} | group.options)
     return [group for group in [{"params": list(rest.values())}, *groups] if group["params"]]

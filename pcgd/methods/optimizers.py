@@ -102,9 +102,10 @@ class OptimizerStepper(Stepper):
         reseed(Purpose.STEP, engine.seeds[run], done, engine.workload.device)
         try:
             driver.step(done, first, again)
-        except UserError:
+        except UserError as error:
             # A matrix routine or a line search raises where plain arithmetic would pass infinities on.
-            if all(tensor.isfinite().all() for tensor in (first[0], *first[1], *driver.tensors)):
+            finite = all(tensor.isfinite().all() for tensor in (first[0], *first[1], *driver.tensors))
+            if finite and "overflow" not in str(error).lower():
                 raise
             self._failed.add(run)
             engine.weights[run].fill_(math.nan)

@@ -12,11 +12,12 @@ from pcgd.methods.driver import Driver, Slot
 from pcgd.methods.packing import pack, unpack
 from pcgd.randomness import Purpose, reseed
 from pcgd.settings.methods import Method
-from pcgd.settings.schedules import Fixed
+from pcgd.settings.schedules import Schedule
 
 _STEPS = 13  # in each half: past the period of Lookahead and its kin
 _LONGEST_SIDE = 8
 _DISTANCE, _CURVATURE, _SHIFT = 100.0, 1e-3, 10.0  # far and flat, so that steps are short beside a shift
+_HIGHEST_RATE = 0.1  # a rate that diverges is the run's to report, and would hide the traits
 _TOLERANCE = 0.25  # of the shift: weight decay pulls a shifted run elsewhere
 
 
@@ -27,6 +28,14 @@ class Traits:
     iterates: tuple[Slot, ...] = ()  # its own copies of the weights, which a jump must take along
 
 
+@dataclass(frozen=True)
+class _Steady(Schedule):
+    share: float
+
+    def factor(self, done: int, max_iter: int) -> float:
+        return self.share
+
+
 def find_traits(method: Method, shapes: Mapping[str, tuple[int, ...]]) -> Traits:
     """Raises if the optimizer cannot be built or stepped, or if it would undo the method's predictions."""
     with suppress(UserError):  # small tensors are quicker, but an option such as a rank may not fit them
@@ -35,7 +44,7 @@ def find_traits(method: Method, shapes: Mapping[str, tuple[int, ...]]) -> Traits
 
 
 def _find(method: Method, shapes: Mapping[str, tuple[int, ...]]) -> Traits:
-    steady = replace(method, schedule=Fixed("fixed"))
+    steady = replace(method, schedule=_Steady("steady", min(1, _HIGHEST_RATE / method.solver.lr)))
     unbroken = _Trial(steady, shapes)
     unbroken.advance()
     halfway = unbroken.weights()

@@ -1,9 +1,11 @@
 """Where each tensor of a net lives in a run's flat row of weights."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 
 import torch
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
@@ -65,6 +67,12 @@ class Layout:
 
     def initial(self, seed: int) -> Tensor:
         return self.row(trained_parameters(self.module(seed)))
+
+    def loaded_tensors(self) -> str:
+        """A digest of what no seed changes, such as pretrained weights from a file."""
+        first, second = (self.module(seed).state_dict() for seed in (0, 1))
+        same = {name: own for name, own in first.items() if torch.is_tensor(own) and torch.equal(own, second[name])}
+        return hashlib.sha256(save({name: own.clone().contiguous() for name, own in same.items()})).hexdigest()
 
     def multipliers(self, key: str) -> Tensor:
         """A row of each weight's `lr_mult` or `decay_mult`."""

@@ -1,7 +1,7 @@
 """The settings of a method: Caffe's solver or the user's optimizer, with or without predictions."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 from pcgd.errors import UserError, require
@@ -58,6 +58,7 @@ class ParameterGroup:
 class OwnOptimizer:
     target: Target
     groups: list[ParameterGroup]
+    claimed: list[str] = field(default_factory=list)  # keys that pcgd took, and that might have been meant for it
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,9 @@ def parse_method(
     if TARGET in own:
         groups = own.pop("groups", [])
         require(isinstance(groups, list), f"{key}.groups", groups, "must be a list")
-        arguments = {field: own.pop(field) for field in list(own) if field not in known or field in _CAFFES_OWN}
+        given = section(f"{key}.arguments", own.pop("arguments", {}))
+        arguments = {name: own.pop(name) for name in list(own) if name not in known or name in _CAFFES_OWN}
+        claimed = sorted(own.keys() - given.keys() - {"lr"})
         if own.get("lr", solver.lr) is None:  # the optimizer has no rate, or keeps its default
             del own["lr"]
             solver = replace(solver, lr=1)
@@ -104,10 +107,10 @@ def parse_method(
             arguments["lr"] = typed(Solver, asdict(solver) | {"lr": own.get("lr", solver.lr)}, key).lr
         solver = replace(solver, momentum=0, weight_decay=0)  # so that Caffe's values do not change this run's hash
         parsed = [ParameterGroup.parse(group, f"{key}.groups.{index}") for index, group in enumerate(groups)]
-        optimizer = OwnOptimizer(Target.parse(arguments, key), parsed)
+        optimizer = OwnOptimizer(Target.parse(arguments | given, key), parsed, claimed)
 
     def part(cls: type) -> dict[str, Any]:
-        return {field: own[field] for field in keys(cls) if field in own}
+        return {name: own[name] for name in keys(cls) if name in own}
 
     require_known(own, known, f"{key}.")
     kind = typed(_Kind, {"label": name} | part(_Kind), key)
@@ -131,4 +134,4 @@ def parse_forecast(values: object, key: str) -> Forecast:
 
 
 def keys(cls: type) -> list[str]:
-    return [field.name for field in fields(cls)]
+    return [own.name for own in fields(cls)]

@@ -39,10 +39,10 @@ logging.getLogger(get_object.__module__).addHandler(logging.NullHandler())
 class Target:
     path: str
     arguments: dict[str, Any] = field(default_factory=dict, hash=False)
-    key: InitVar[str] = "target"  # for errors. It is no field, since names are left out of a run's identity.
+    config_key: InitVar[str] = "target"  # for errors. It is no field, since names are left out of a run's identity.
 
-    def __post_init__(self, key: str) -> None:
-        object.__setattr__(self, "key", key)
+    def __post_init__(self, config_key: str) -> None:
+        object.__setattr__(self, "config_key", config_key)
 
     @classmethod
     def parse(cls, values: object, key: str) -> Self:
@@ -58,7 +58,7 @@ class Target:
         with self.blamed("import"):
             user_code.pin(self.path, reread=False)
             found = get_object(self.path)
-        require(callable(found), f"{self._key}.{TARGET}", self.path, "must be a class or a function")
+        require(callable(found), f"{self.key}.{TARGET}", self.path, "must be a class or a function")
         return found
 
     def accepts(self, name: str) -> bool:
@@ -76,9 +76,9 @@ class Target:
         parameters = self._parameters()
         if parameters and all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters):
             named = [name for name in self.arguments if name != _POSITIONAL]
-            require_known(named, _keywords(parameters), f"{self._key}.")
+            require_known(named, _keywords(parameters), f"{self.key}.")
         given = {name: value for name, value in self.arguments.items() if name not in extra}
-        arguments = _instantiated(given, self._key)
+        arguments = _instantiated(given, self.key)
         function, positional = self.resolve(), arguments.pop(_POSITIONAL, ())
         return lambda *args: function(*args, *positional, **arguments, **extra)
 
@@ -86,7 +86,7 @@ class Target:
         """A digest of the path, the arguments and the code behind them, as it is on disk now."""
         modules: dict[str, str] = {}
         releases: set[str] = set()
-        for target in (self, *_nested(self.arguments, self._key)):
+        for target in (self, *_nested(self.arguments, self.key)):
             with target.blamed("import"):
                 user_code.pin(target.path, reread=True)
                 get_object(target.path)
@@ -104,11 +104,11 @@ class Target:
         except (Exception, SystemExit) as error:  # a script may parse its own arguments when imported
             if type(error).__name__ == "OutOfMemoryError":  # torch's: the group is then tried in halves
                 raise
-            raise UserError(f"{self._key}: cannot {action} {self.path}: {_describe(error)}") from error
+            raise UserError(f"{self.key}: cannot {action} {self.path}: {_describe(error)}") from error
 
     @property
-    def _key(self) -> str:
-        return vars(self)["key"]
+    def key(self) -> str:
+        return vars(self)["config_key"]
 
     def _parameters(self) -> list[inspect.Parameter]:
         function = self.resolve()

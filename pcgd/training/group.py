@@ -48,8 +48,7 @@ class Group:
             self._stepper = CaffeStepper(methods, self.engine, *batch, history, fused=first.backend.engine == "fused")
         for row, state in enumerate(states):
             extras = unpack(state.extras)
-            for name, buffer in self.engine.buffers(row).items():
-                buffer.copy_(extras.get("buffers", {}).get(name, buffer))
+            self.engine.load_buffers(row, extras.get("buffers", {}))
             if "method" in extras:
                 self._stepper.restore(row, extras["method"])
 

@@ -93,7 +93,7 @@ class _Loop:
             self._progress.tested(len(members), self._test_seconds)
             with uninterrupted():
                 for member, own, intact in zip(members, scores, finite, strict=True):
-                    if news := member.after_test(own if intact else dict.fromkeys(own, math.nan)):
+                    if news := member.after_test(own if intact else None):
                         self._progress.say(f"{member.run.name}, seed {member.run.seed}: {news}")
                     self._progress.expect(member.run, *member.position, ended=member.finished)
         if not any(trainee.stretch.in_float32 for trainee in self._trainees):

@@ -87,11 +87,11 @@ class Trainee:
         self.stretch.seconds += seconds
         self.unsaved = True
 
-    def after_test(self, scores: dict[str, float]) -> str | None:
+    def after_test(self, scores: dict[str, float] | None) -> str | None:
         """End the stretch, or go back to redo it. Returns what the user should hear of it."""
         record, losses, start, stop = self.record, self._losses, self.record.iteration, self.iteration
         failed_at = next((start + step for step, loss in enumerate(losses) if not math.isfinite(loss)), None)
-        if failed_at is None and not math.isfinite(scores[self.metric.name]):
+        if failed_at is None and scores is None:
             failed_at = stop
         earlier, self._at_last_test, self._losses, self.unsaved = self._at_last_test, None, [], True
         if failed_at is not None and self._may_overflow:
@@ -100,7 +100,9 @@ class Trainee:
 
         assert self._place
         group, place = self._place
-        values = scores | {"train_loss": math.fsum(losses) / len(losses) if losses and failed_at is None else math.nan}
+        values = (scores or {}) | {
+            "train_loss": math.fsum(losses) / len(losses) if losses and failed_at is None else math.nan
+        }
         row = {
             "iteration": stop,
             "gradient_evaluations": group.evaluations(place),

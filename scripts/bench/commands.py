@@ -53,6 +53,12 @@ def main(overrides: list[str]) -> None:
         for seeds in 5, 50:
             _write_curves(folder := Path(scratch, f"curves{seeds}"), seeds)
             _measure(f"pcgd-plot, {4 * seeds} runs of 780 tests, both figures", ["pcgd.report", str(folder)], _REPEATS)
+        for points in 3, 30:
+            rates = ",".join(f"{1e-4 * (point + 1):g}" for point in range(points))
+            sweep = ["pcgd", "-m", f"solver.lr={rates}", "seeds=1", "solver.max_iter=20", "figures=[]"]
+            _measure(
+                f"a sweep of {4 * points} runs of 20 iterations on the digits", [*sweep, f"out={scratch}/sweep{points}"]
+            )
         _measure("make demo", ["pcgd", "experiment=demo", f"out={scratch}/demo"])
         for name in ("svhn", "cifar10") if ON_GPU else ():
             command = ["pcgd", f"experiment={name}", "seeds=5", *overrides]
