@@ -1,7 +1,8 @@
 """Compiles every kernel that a net launches, for a card that need not be here, and prints what each uses.
 
 Usage: python -m tests.compile_kernels CAPABILITY NET:PRECISION[:all].... `all` adds the tiles that tuning would try.
-NET may be `short`, which leaves out the test pass. It has a process of its own because Triton's interpreter, once on, cannot be turned off.
+NET may be `short`, which leaves out the test pass. It has a process of its own because
+Triton's interpreter, once on, cannot be turned off.
 """
 
 import json

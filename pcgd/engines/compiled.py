@@ -24,8 +24,8 @@ class CompiledEngine(PlainEngine):
         return _compiled(PlainEngine._loss)(self, module, pixels, labels)
 
     @torch.no_grad()
-    def _predict(self, task: tuple[int, Tensor]) -> Tensor:
-        return _compiled(PlainEngine._forward)(self, self._modules[task[0]], task[1])
+    def _predict(self, module: nn.Module, pixels: Tensor) -> Tensor:
+        return _compiled(PlainEngine._forward)(self, module, pixels)
 
 
 @cache

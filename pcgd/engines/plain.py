@@ -56,9 +56,18 @@ class PlainEngine(Engine):
 
     def logits(self, pixels: Tensor) -> Tensor:
         piece = self._images_in(self.tested_pixels if self.weights.is_cpu else _DEVICE_TEST_PIXELS)
-        tasks = itertools.product(range(len(self.weights)), pixels.split(piece))
-        scores = across_cores(self._predict, tasks) if self.weights.is_cpu else map(self._predict, tasks)
-        return torch.cat(list(scores)).unflatten(0, (len(self.weights), -1))
+        images = self.workload.images
+        outputs = self.workload.layout.layer_list.shapes(images.shape, images.classes)[-1].channels
+        # Filled in place: thousands of small results, kept among freed activations, would fragment the heap.
+        scores = self.weights.new_empty(len(self.weights), len(pixels), outputs)
+
+        def fill(task: tuple[int, int]) -> None:
+            run, start = task
+            scores[run, start : start + piece] = self._predict(self._modules[run], pixels[start : start + piece])
+
+        tasks = itertools.product(range(len(self.weights)), range(0, len(pixels), piece))
+        list(across_cores(fill, tasks) if self.weights.is_cpu else map(fill, tasks))
+        return scores
 
     def _module_over(self, row: Tensor, seed: int) -> nn.Module:
         module = self.workload.layout.module(seed).to(row.device)
@@ -81,8 +90,8 @@ class PlainEngine(Engine):
         return loss.detach(), gradients
 
     @torch.no_grad()
-    def _predict(self, task: tuple[int, Tensor]) -> Tensor:
-        return self._forward(self._modules[task[0]], task[1])
+    def _predict(self, module: nn.Module, pixels: Tensor) -> Tensor:
+        return self._forward(module, pixels)
 
     def _loss(self, module: nn.Module, pixels: Tensor, labels: Tensor) -> Tensor:
         return F.cross_entropy(self._forward(module, pixels), labels, reduction="sum") / self.workload.batch_size
