@@ -1,18 +1,19 @@
-"""Whole commands, from the shell to the exit. On a GPU that includes the two reproductions, so it needs their data."""
+"""Whole commands, from the shell to the exit. On a GPU that includes the two reproductions, so it needs their data.
+
+A child's peak memory counts from its parent's, so this imports no large library.
+"""
 
 import os
+import random
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import numpy as np
-import pandas as pd
-
 from pcgd.errors import UserError
-from scripts.bench.turns import ON_GPU
 
 _REPEATS = 5
 
@@ -33,17 +34,16 @@ def _measure(what: str, arguments: list[str], repeats: int = 1, status: int = 0,
 
 
 def _write_curves(folder: Path, seeds: int) -> None:
-    generator, iterations = np.random.default_rng(0), np.arange(780) * 250
-    rising = 80 - 70 / (1 + iterations / 2000)
-    curves = [
-        pd.DataFrame(
-            {"method": method, "seed": seed, "iteration": iterations, "accuracy": generator.normal(rising, 0.5)}
-        )
-        for method in ("sgd", "nag", "pcgd", "nag_pcgd")
-        for seed in range(seeds)
-    ]
+    generator = random.Random(0)
     folder.mkdir()
-    pd.concat(curves).to_csv(folder / "curves.csv", index=False)
+    with (folder / "curves.csv").open("w") as file:
+        print("method,seed,iteration,accuracy", file=file)
+        for method, seed, test in product(("sgd", "nag", "pcgd", "nag_pcgd"), range(seeds), range(780)):
+            print(method, seed, 250 * test, generator.gauss(80 - 70 / (1 + test / 8), 0.5), sep=",", file=file)
+
+
+def _has_gpu() -> bool:
+    return subprocess.call([sys.executable, "-c", "import sys, torch; sys.exit(torch.cuda.is_available())"]) == 1
 
 
 def main(overrides: list[str]) -> None:
@@ -60,7 +60,7 @@ def main(overrides: list[str]) -> None:
                 f"a sweep of {4 * points} runs of 20 iterations on the digits", [*sweep, f"out={scratch}/sweep{points}"]
             )
         _measure("make demo", ["pcgd", "experiment=demo", f"out={scratch}/demo"])
-        for name in ("svhn", "cifar10") if ON_GPU else ():
+        for name in ("svhn", "cifar10") if _has_gpu() else ():
             command = ["pcgd", f"experiment={name}", "seeds=5", *overrides]
             kernels = f"{scratch}/{name}-kernels"
             for start in "first", "second", "third":  # tuning may take more than one
