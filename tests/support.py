@@ -1,6 +1,7 @@
 """Small data, runs and commands for the tests."""
 
 import signal
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ from pcgd.training.progress import Progress
 
 ROOT = Path(__file__).parent.parent
 PLAIN = Backend("cpu", "torch", "float32")
+needs_numba = pytest.mark.skipif(find_spec("numba") is None, reason="no Numba")
 FUSED_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # A whole experiment in about a second, with two predictions.
 TINY = [

@@ -18,7 +18,7 @@ from pcgd.errors import UserError
 from pcgd.nets import build, saved_weights
 from pcgd.settings.tasks import Metric, Task
 from tests import own_code
-from tests.support import ROOT, SMALL_NET, TINY, numbers, plan_runs, start, stop_and_resume, train
+from tests.support import ROOT, SMALL_NET, TINY, needs_numba, numbers, plan_runs, start, stop_and_resume, train
 
 pytestmark = pytest.mark.usefixtures("exact")
 NORMED = *TINY, "net=resnet18", "net._target_=tests.own_code.Normed", "net.in_channels=null", "dataset.normalise=true"
@@ -114,6 +114,7 @@ def test_a_metric_that_is_no_mean_sees_the_whole_split():
     assert start([run]).engine.scores() == [pytest.approx(expected, rel=1e-5)]
 
 
+@needs_numba
 def test_a_metric_of_ones_own_keeps_the_fast_engine():
     metric = "task.metrics.top_two={_target_:tests.own_code.top_two,better:higher}"
     (run,) = plan_runs(*TINY, SMALL_NET, "engine=auto", "methods=[sgd]", metric, "dataset.validation=100")

@@ -12,7 +12,7 @@ from pcgd.data.order import BatchOrder
 from pcgd.errors import UserError
 from pcgd.optim import PCGD
 from tests import own_code
-from tests.support import SMALL_NET, TINY, numbers, plan_runs, start, stop_and_resume, train
+from tests.support import SMALL_NET, TINY, needs_numba, numbers, plan_runs, start, stop_and_resume, train
 
 pytestmark = pytest.mark.usefixtures("exact")
 SMALL = *TINY, SMALL_NET, "methods=[sgd]", "schedule=fixed", "solver.lr=1e-4"
@@ -51,7 +51,7 @@ def assert_follows(group, expected):
     assert (group.state[0, 0] - expected).norm() < 2e-3 * moved.norm()
 
 
-@pytest.mark.parametrize("engine", ["torch", "fourier", "fused"])
+@pytest.mark.parametrize("engine", ["torch", pytest.param("fourier", marks=needs_numba), "fused"])
 def test_adamw_with_groups_a_schedule_and_predictions(engine, monkeypatch):
     if engine == "fused":
         pytest.importorskip("triton")
@@ -105,6 +105,7 @@ def test_a_closure_gets_fresh_gradients_and_every_pass_is_counted(target, keys, 
     assert group.evaluations(0) == calls == (passes or calls) > 12
 
 
+@needs_numba
 def test_an_optimizer_that_needs_autograd_gets_the_plain_engine():
     (run,) = plan_runs(*SMALL, "engine=auto", *own("Curved"))
     assert run.backend.engine == "torch"

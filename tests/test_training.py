@@ -15,13 +15,13 @@ from pcgd.plan import groups
 from pcgd.training.group import Group
 from pcgd.training.memory import train_within_memory
 from pcgd.training.progress import Progress
-from tests.support import LOUD_NET, SMALL_NET, TINY, make_runs, noise, numbers, start, train
+from tests.support import LOUD_NET, SMALL_NET, TINY, make_runs, needs_numba, noise, numbers, start, train
 
 pytestmark = pytest.mark.usefixtures("exact")
 ENGINES = [
     pytest.param(*pair, marks=pytest.mark.skipif(not getattr(torch, pair[0]).is_available(), reason="no such device"))
-    for pair in [("cpu", "torch"), ("cpu", "fourier"), ("cuda", "torch"), ("cuda", "compiled"), ("mps", "torch")]
-]
+    for pair in [("cpu", "torch"), ("cuda", "torch"), ("cuda", "compiled"), ("mps", "torch")]
+] + [pytest.param("cpu", "fourier", marks=needs_numba)]
 
 
 @pytest.mark.parametrize(("device", "engine"), ENGINES)
