@@ -134,8 +134,9 @@ def test_normalised_and_augmented_batches_reach_the_kernels():
     assert not torch.allclose(losses[0], losses[2], rtol=1e-3)
 
 
-def gradients(run):
+def gradients(run, first_bias=0):
     engine = start([run]).engine
+    run.workload.layout.views(engine.weights)["layer0.bias"][:] = first_bias
     engine.backward(run.workload.images.train, torch.arange(run.workload.batch_size, device=FUSED_DEVICE)[None])
     return engine.gradients
 
@@ -150,12 +151,11 @@ TWO_STAGES = layers(
 )
 
 
-def test_of_equal_values_the_first_wins_as_in_caffe():
-    images = noise((1, 16, 16))
-    images.mean.zero_()
-    images.train.pixels[:, 1:-1, 1:-1] = 200  # flat, with a rim that makes each winner's place matter
-    (run,) = make_runs(TWO_STAGES, "methods=[sgd]", "solver.batch_size=2", images=images, backend=fused("float32"))
-    found, expected = gradients(run), gradients(run.in_float32())
+@pytest.mark.parametrize("relu", [[], ["relu"]], ids=["bare", "relu"])
+def test_of_equal_values_the_first_wins_as_in_caffe(relu):
+    net = layers("conv,outputs:4,kernel:3,pad:1,std:0", "max_pool,kernel:3,stride:2", *relu, "inner_product,std:0.1")
+    (run,) = make_runs(net, "methods=[sgd]", "solver.batch_size=2", backend=fused("float32"))
+    found, expected = (gradients(own, torch.tensor([1.0, -1, 0.3, -0.3])) for own in (run, run.in_float32()))
     assert (found - expected).norm() < 1e-4 * expected.norm()
 
 

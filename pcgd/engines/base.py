@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -82,6 +82,10 @@ class Engine(ABC):
     def alone(self, run: int) -> Self:
         """An engine for further passes of one run, on the same weights. They change none of the run's buffers."""
         return type(self)(self.workload, self.weights[run : run + 1], self.seeds[run : run + 1])
+
+    def threads(self) -> AbstractContextManager[None]:
+        """The threads that work on one run's whole tensors may use, without changing what its numbers depend on."""
+        return nullcontext()
 
     def buffers(self, run: int) -> dict[str, Tensor]:
         """What a run keeps beside its weights."""

@@ -17,6 +17,7 @@ from pcgd.engines.base import Workload
 from pcgd.engines.graphs import replayed, replayed_in_turn
 from pcgd.engines.module_habits import Habits, find_habits
 from pcgd.engines.plain import PlainEngine
+from pcgd.engines.repeatable import on_every_core
 from pcgd.errors import UserError, require
 from pcgd.interruptions import uninterrupted
 from pcgd.randomness import Purpose, reseed
@@ -78,6 +79,9 @@ class ModuleEngine(PlainEngine):
         engine = super().alone(run)
         engine._lender = self._modules[run]
         return engine
+
+    def threads(self) -> AbstractContextManager[None]:
+        return on_every_core() if self.weights.is_cpu else nullcontext()
 
     def buffers(self, run: int) -> dict[str, Tensor]:
         return dict(self._modules[run].named_buffers())

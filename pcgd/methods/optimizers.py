@@ -43,12 +43,13 @@ class OptimizerStepper(Stepper):
         self._failed: set[int] = set()
 
     def step(self, done: int) -> Tensor:
-        if self._backward:
-            self._backward()
-            self._offered.copy_(self._engine.gradients)
-        for run, driver in enumerate(self._drivers):
-            if run not in self._failed:
-                self._step(run, driver, done)
+        with self._engine.threads():
+            if self._backward:
+                self._backward()
+                self._offered.copy_(self._engine.gradients)
+            for run, driver in enumerate(self._drivers):
+                if run not in self._failed:
+                    self._step(run, driver, done)
         return self._engine.losses
 
     def jumped(self, run: int) -> None:
