@@ -159,6 +159,13 @@ def test_awkward_habits_change_no_neighbour_and_pass_for_no_divergence(tmp_path,
     assert (alone.diverged_at, [row["undefined"] for row in alone.curve]) == (None, [None] * 4)
 
 
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+def test_an_undefined_first_metric_is_not_reported_as_divergence(tmp_path):
+    main([*AWKWARD, "methods=[sgd,nag]", "figures=[figure1,figure2]", f"out={tmp_path}"])
+    assert re.search(r"\| SGD \| undefined \| undefined \| 1/1 \|", (tmp_path / "score.md").read_text("utf-8"))
+    assert pd.read_csv(tmp_path / "ratios.csv")["diverged"].sum() == 0
+
+
 def test_padding_counts_in_neither_the_loss_nor_the_metrics():
     task = Task(metrics=(Metric("loss", "lower", None), *Task.metrics))
     scorer, outputs = (

@@ -1,1 +1,1 @@
-"""Gradients and predictions for a group of runs: plain torch, or fused Triton kernels."""
+"""Gradients and predictions for a group of runs: torch's own layers, or kernels for a CPU or a GPU."""

@@ -72,7 +72,8 @@ class Comparison:
         exact = {(name, run["seed"]): run["diverged_at"] for name in curves for run in provenance.runs(name)}
         for (method, seed), rows in table.sort_values("iteration").groupby(["method", "seed"]):
             iterations, scores = rows["iteration"].to_numpy(), metric.sign * rows[metric.name].to_numpy()
-            diverged_at = int(exact.get((method, seed)) or iterations[-1]) if np.isnan(scores[-1]) else None
+            # A metric may be undefined in a sound run, so a missing value means divergence only without provenance.
+            diverged_at = exact.get((method, seed), int(iterations[-1])) if np.isnan(scores[-1]) else None
             curves[method][seed] = Curve(iterations, rows[EVALUATIONS].to_numpy(), scores, diverged_at)
         extra = bool((table[EVALUATIONS] > table["iteration"]).any())
         return cls({method: runs for method, runs in curves.items() if runs}, metric, extra)

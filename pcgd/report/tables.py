@@ -106,7 +106,8 @@ def best_and_final(runs: Runs, metric: Metric) -> tuple[list[str], dict[str, flo
         values = [metric.sign * float(score) for score in scores if math.isfinite(score)]
         mean, spread = fmean(values) if values else math.nan, stdev(values) if len(values) > 1 else math.nan
         about = "" if math.isnan(spread) else f" ± {spread:{'.2f' if metric.in_percent else '.3g'}}"
-        cells.append(_number(mean, metric) + about if values else "diverged")
+        missing = "diverged" if any(curve.diverged for curve in runs.values()) else "undefined"
+        cells.append(_number(mean, metric) + about if values else missing)
         numbers |= {name: _rounded(mean, metric), f"{name}_sd": _rounded(spread, metric)}
     return cells, numbers
 
