@@ -13,7 +13,7 @@ import pandas as pd
 from rich.console import Console
 
 from pcgd.errors import UserError
-from pcgd.plan import Run
+from pcgd.plan import Plan, Run
 from pcgd.planner import out_folder
 from pcgd.report.folder import report
 from pcgd.report.formats import remove_table
@@ -32,10 +32,8 @@ _NOT_A_CHANGE = re.compile(
     r"|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
 )
 
-type _Plan = dict[str, list[Run]]
 
-
-def publish(experiments: Sequence[Experiment], plans: Sequence[_Plan], console: Console) -> None:
+def publish(experiments: Sequence[Experiment], plans: Sequence[Plan], console: Console) -> None:
     """Save and report each experiment, and then each sweep as a whole."""
     folders = [view_folder(out_folder(experiment), experiment) for experiment in experiments]
     sweeps = defaultdict[Path, dict[str, dict[str, str]]](dict)
@@ -59,7 +57,7 @@ def view_folder(out: Path, experiment: Experiment) -> Path:
     return out / folder_name(",".join(experiment.swept))
 
 
-def save_views(folder: Path, experiment: Experiment, plan: _Plan) -> None:
+def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
     records = {name: [(run, _finished(run)) for run in runs] for name, runs in plan.items()}
     first, first_record = next(iter(records.values()))[0]
     curves = pd.concat(

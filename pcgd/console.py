@@ -1,6 +1,7 @@
 """The terminal, as both commands write to it."""
 
 import os
+from typing import IO
 
 from rich.console import Console
 
@@ -16,3 +17,8 @@ def plain_console() -> Console:
     """Users' names and paths are text, never markup, and a log file's lines are not wrapped."""
     piped = not Console().is_terminal
     return Console(markup=False, emoji=False, highlight=False, soft_wrap=piped, width=_PIPE_WIDTH if piped else None)
+
+
+def relayed_console(file: IO[str]) -> Console:
+    """Plain lines for another process to show."""
+    return Console(file=file, force_terminal=False, markup=False, emoji=False, soft_wrap=True)

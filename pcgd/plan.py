@@ -79,6 +79,9 @@ class Run:
         return RunFolder(self.out, self.identity)
 
 
+type Plan = dict[str, list[Run]]  # each method's runs
+
+
 def _given(**values: Any) -> dict[str, Any]:
     """A feature that a run does not use is left out, so that adding one changes no stored run's hash."""
     return {name: value for name, value in values.items() if value}

@@ -19,6 +19,7 @@ from pcgd.errors import InvalidValue, UserError
 from pcgd.methods.traits import Traits, find_traits
 from pcgd.nets.layout import Layout
 from pcgd.plan import Run
+from pcgd.settings.launching import FUSED_SEEDS
 from pcgd.settings.layers import OwnNet
 from pcgd.settings.methods import Method
 from pcgd.settings.schema import Experiment
@@ -27,7 +28,6 @@ from pcgd.settings.tasks import Task
 from pcgd.store.files import typed_path
 from pcgd.store.runs import run_hash
 
-_FUSED_SEEDS = 10
 _SPLITS = {"train": "training", "validation": "validation", "test": "test"}
 
 
@@ -78,7 +78,7 @@ class Planner:
                 if options.precision and _unfit_precision(traits[name], options.precision):
                     raise InvalidValue("precision", options.precision, objection)
                 backend, reason = backend.plain(options.precision), objection
-        seeds = options.seeds or (_FUSED_SEEDS if backend.engine == "fused" else 1)
+        seeds = options.seeds or (FUSED_SEEDS if backend.engine == "fused" else 1)
 
         *others, last = (f"{data.sizes[split]:,} {word}" for split, word in _SPLITS.items() if split in data.sizes)
         noun = "images" if isinstance(data, Images) else "examples"

@@ -7,16 +7,17 @@ from pathlib import Path
 import pytest
 import torch
 
-from pcgd.data.images import Images, Split
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import Workload
 from pcgd.launch.shares import plan_here, silent_console
 from pcgd.nets.layout import Layout
 from pcgd.plan import Run
 from pcgd.settings.experiments import read_experiments
+from pcgd.settings.layers import Shape
 from pcgd.training import loop
 from pcgd.training.group import Group, initial_state
 from pcgd.training.progress import Progress
+from scripts.bench import product
 
 ROOT = Path(__file__).parent.parent
 PLAIN = Backend("cpu", "torch", "float32")
@@ -45,11 +46,7 @@ LOUD_NET = [SMALL_NET, "net.layers.0.std=1e5", "net.layers.3.std=1e-9", "solver.
 
 
 def noise(shape=(3, 8, 8), classes=10, count=40):
-    generator = torch.Generator().manual_seed(1)
-    channels, height, width = shape
-    pixels = torch.randint(256, (count, height, width, channels), generator=generator, dtype=torch.uint8)
-    split = Split(pixels, torch.randint(classes, (count,), generator=generator))
-    return Images(split, split, pixels.float().mean(0), classes, "noise", "noise")
+    return product.noise(Shape(*shape), classes, count)
 
 
 def make_runs(*overrides, images=None, backend=PLAIN, seeds=(0,), out=Path("unused")):

@@ -38,7 +38,7 @@ class Feed:
     """`source` and `picks` keep their addresses. Runs that sample alike share their images."""
 
     def __init__(self, images: Images, batch_size: int, samplings: Sequence[Sampling]) -> None:
-        self._train, self._batch_size, self._device = images.train, batch_size, images.mean.device
+        self._train, self._batch_size, self._device = images.train, batch_size, images.device
         distinct = list(dict.fromkeys(samplings))
         self._orders = {
             own: BatchOrder(len(self._train.labels), batch_size, own.seed, own.reshuffle) for own in distinct

@@ -18,8 +18,9 @@ from rich.console import Console
 from pcgd.engines.backend import Backend
 from pcgd.engines.repeatable import repeatable
 from pcgd.errors import UserError, cause, first_line, require
-from pcgd.launch.shares import Plan, Share, plan_here, silent_console
+from pcgd.launch.shares import Share, plan_here, silent_console
 from pcgd.launch.submissions import SlurmQueue, Submission
+from pcgd.plan import Plan
 from pcgd.settings.schema import Experiment
 
 _MAX_TIMEOUTS = 100  # of one job; the same command then carries on

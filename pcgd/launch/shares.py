@@ -11,13 +11,11 @@ from rich.console import Console
 from pcgd.engines.backend import choose
 from pcgd.engines.repeatable import repeatable
 from pcgd.errors import UserError
-from pcgd.plan import Run, groups
+from pcgd.plan import Plan, Run, groups
 from pcgd.planner import Planner
 from pcgd.settings.schema import Experiment
 from pcgd.training.memory import train_within_memory
 from pcgd.training.progress import Progress
-
-Plan = dict[str, list[Run]]
 
 
 @dataclass(frozen=True)

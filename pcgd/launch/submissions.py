@@ -17,6 +17,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 from rich.console import Console
 
+from pcgd.console import relayed_console
 from pcgd.errors import UserError
 from pcgd.store.files import write_text
 
@@ -56,7 +57,7 @@ class Submission:
                 if not (folder / _OPEN).exists():
                     raise UserError(f"a later command has taken over {folder.parent.parent}")
             log = stack.enter_context((self.folders[0] / f"{job}.log").open("a", encoding="utf-8"))
-            yield Console(file=log, force_terminal=False, markup=False, emoji=False, soft_wrap=True)
+            yield relayed_console(log)
 
     def follow(self, busy: Callable[[], bool], console: Console, from_start: bool = True) -> None:
         """Show the jobs' lines for as long as `busy` holds."""

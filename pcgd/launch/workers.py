@@ -15,6 +15,7 @@ from typing import IO, cast
 import torch
 from rich.console import Console
 
+from pcgd.console import relayed_console
 from pcgd.engines.repeatable import cores
 from pcgd.errors import UserError, cause
 from pcgd.interruptions import handling, terminate
@@ -118,9 +119,7 @@ def _work(connection: Connection, card: str | None, threads: int) -> None:
     if card:
         os.environ["CUDA_VISIBLE_DEVICES"] = card  # importing torch has not started CUDA
     torch.set_num_threads(threads)
-    console = Console(
-        file=cast(IO[str], _Lines(connection)), force_terminal=False, markup=False, emoji=False, soft_wrap=True
-    )
+    console = relayed_console(cast(IO[str], _Lines(connection)))
     failure = None
     try:
         with handling([signal.SIGTERM], terminate):

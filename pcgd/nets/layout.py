@@ -5,12 +5,12 @@ import math
 from collections.abc import Mapping
 
 import torch
-from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from pcgd.errors import UserError, require
 from pcgd.nets.builder import build, own_module
+from pcgd.nets.weights import serialised
 from pcgd.settings.layers import Learned, Net, OwnNet, Shape
 
 # Every tensor of every row starts on a whole vector, so vectorised kernels round a run
@@ -72,7 +72,7 @@ class Layout:
         """A digest of what no seed changes, such as pretrained weights from a file."""
         first, second = (self.module(seed).state_dict() for seed in (0, 1))
         same = {name: own for name, own in first.items() if torch.is_tensor(own) and torch.equal(own, second[name])}
-        return hashlib.sha256(save({name: own.clone().contiguous() for name, own in same.items()})).hexdigest()
+        return hashlib.sha256(serialised(same)).hexdigest()
 
     def multipliers(self, key: str) -> Tensor:
         """A row of each weight's `lr_mult` or `decay_mult`."""

@@ -3,13 +3,18 @@
 from os import PathLike
 
 from safetensors import SafetensorError
-from safetensors.torch import load
+from safetensors.torch import load, save
 from torch import Tensor
 
 from pcgd.errors import UserError, require, require_choice
 from pcgd.store.files import typed_path
 from pcgd.store.runs import weights_file
 from pcgd.store.views import read_provenance
+
+
+def serialised(tensors: dict[str, Tensor]) -> bytes:
+    """Copied, since safetensors refuses tensors that share memory."""
+    return save({name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()})
 
 
 def saved_weights(folder: str | PathLike[str], method: str, seed: int = 0, which: str = "final") -> dict[str, Tensor]:

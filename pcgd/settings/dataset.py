@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pcgd.errors import require, require_choice
 from pcgd.settings.targets import Target
-from pcgd.settings.typed import require_known, section, typed
+from pcgd.settings.typed import keys, require_known, section, typed
 
 MAX_SIDE = 4096  # pixels, of an image as a net sees it
 _BY_NAME = ("svhn", "svhn_extra", "cifar10", "cifar100", "mnist", "fashion_mnist", "digits")
@@ -30,7 +30,7 @@ class DataSource:
     @classmethod
     def parse(cls, values: object) -> Self:
         values = section("dataset", values)
-        require_known(values, [*(cls.__annotations__.keys() - {"targets"}), "train", "test"], "dataset.")
+        require_known(values, [*(set(keys(cls)) - {"targets"}), "train", "test"], "dataset.")
         if not ("train" in values or "test" in values or values.get("source") == _DATASETS):
             return typed(cls, values, "dataset")
         splits = ["train", "test", *["validation"] * isinstance(values.get("validation"), dict)]

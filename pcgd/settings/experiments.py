@@ -10,12 +10,12 @@ from pcgd.settings import library
 from pcgd.settings.dataset import DataSource
 from pcgd.settings.launching import LAUNCHING_KEYS, Launching, require_launchable
 from pcgd.settings.layers import parse_net
-from pcgd.settings.methods import Solver, keys, parse_forecast, parse_method
+from pcgd.settings.methods import Solver, parse_forecast, parse_method
 from pcgd.settings.overrides import Assignment, sweep_points
 from pcgd.settings.schedules import SCHEDULES, Schedule
 from pcgd.settings.schema import Experiment, Options, Reference
 from pcgd.settings.tasks import Task
-from pcgd.settings.typed import require_known, section, tagged, typed
+from pcgd.settings.typed import keys, require_known, section, tagged, typed
 
 _SECTIONS = ("net", "task", "dataset", "schedule", "solver", "pcgd", "method", "reference", *LAUNCHING_KEYS)
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pcgd.errors import UserError, require, require_choice
-from pcgd.settings.typed import require_known, section, typed
+from pcgd.settings.typed import keys, require_known, section, typed
 
 LAUNCHING_KEYS = ("checkpoint_seconds", "launcher", "workers", "slurm")
 MAX_RUNS = 100_000
-_MOST_DEFAULT_SEEDS = 10
+FUSED_SEEDS = 10  # the fused engine's default; the others have fewer
 _MAX_PROCESSES = 1000  # by default Slurm allows no longer array of jobs
 # pcgd finds its jobs by name, gives each one task, and reads their logs.
 _OWN_OPTIONS = ("job-name", "array", "nodes", "ntasks", "ntasks-per-node", "output", "error", "signal", "time")
@@ -50,9 +50,9 @@ class Launching(_TopLevel):
 
     @classmethod
     def parse(cls, config: dict[str, Any]) -> Self:
-        top = typed(_TopLevel, {key: config[key] for key in _TopLevel.__annotations__})
+        top = typed(_TopLevel, {key: config[key] for key in keys(_TopLevel)})
         slurm = section("slurm", config["slurm"])
-        require_known(slurm, [*Slurm.__annotations__, "sbatch"], "slurm.")
+        require_known(slurm, [*keys(Slurm), "sbatch"], "slurm.")
         sbatch = {}
         for name, value in section("slurm.sbatch", slurm.pop("sbatch", {})).items():
             key, option = f"slurm.sbatch.{name}", str(name).replace("_", "-")
@@ -65,7 +65,7 @@ class Launching(_TopLevel):
 
 
 def require_launchable(points: int, methods: int, seeds: int | None) -> None:
-    seeds = seeds or _MOST_DEFAULT_SEEDS
+    seeds = seeds or FUSED_SEEDS
     if (runs := points * methods * seeds) > MAX_RUNS:
         raise UserError(
             f"A command can have at most {MAX_RUNS:,} runs, and points x methods x seeds is"

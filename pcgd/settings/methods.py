@@ -1,14 +1,14 @@
 """The settings of a method: Caffe's solver or the user's optimizer, with or without predictions."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from pcgd.errors import UserError, require
 from pcgd.optim.forecast import Forecast
 from pcgd.settings.schedules import Schedule, shorten
 from pcgd.settings.targets import TARGET, Target
-from pcgd.settings.typed import require_known, section, typed
+from pcgd.settings.typed import keys, require_known, section, typed
 
 _CAFFES_OWN = ("momentum", "weight_decay", "nesterov")
 
@@ -131,7 +131,3 @@ def parse_forecast(values: object, key: str) -> Forecast:
     if isinstance(settings.get("lookahead"), int | float):
         settings["lookahead"] = [settings["lookahead"]] * 2
     return typed(Forecast, settings, key)
-
-
-def keys(cls: type) -> list[str]:
-    return [own.name for own in fields(cls)]

@@ -15,6 +15,10 @@ def section(key: str, value: object) -> dict[str, Any]:
     return dict(cast(dict[str, Any], value))
 
 
+def keys(cls: type) -> list[str]:
+    return [own.name for own in fields(cls)]
+
+
 def require_known(values: Iterable[str], known: Collection[str], prefix: str) -> None:
     for name in values:
         if name not in known:

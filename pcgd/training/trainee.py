@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save
-from torch import Tensor
 
 from pcgd import __version__
+from pcgd.nets.weights import serialised
 from pcgd.plan import Run
 from pcgd.store.runs import Arrays, Checkpoint, Record, Stretch
 from pcgd.training.group import PARTS, Group, State, initial_state
@@ -117,7 +116,7 @@ class Trainee:
         else:
             due = {"best": self._improved(row), "final": stop == self.run.method.solver.max_iter}
             for which in (which for which in due if due[which] and self.run.saves_weights):
-                self.run.folder.save_weights(which, _serialised(group.engine.state_dict(place)))
+                self.run.folder.save_weights(which, serialised(group.engine.state_dict(place)))
             if self.stretch.in_float32:
                 record.redone_in_float32.append([start, stop])
                 news = f"float16 overflowed, so iterations {start:,} to {stop:,} were redone in float32"
@@ -158,11 +157,6 @@ class Trainee:
         layout = self.run.workload.layout
         parts = ({name: torch.tensor(arrays[f"{prefix}{part}/{name}"]) for name in layout.shapes} for part in PARTS)
         return State(torch.stack([layout.row(part) for part in parts]), bytes(arrays.get(prefix + _EXTRAS, b"")))
-
-
-def _serialised(tensors: dict[str, Tensor]) -> bytes:
-    """Copied, since safetensors refuses tensors that share memory."""
-    return save({name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()})
 
 
 def _environment(run: Run) -> dict[str, str]:

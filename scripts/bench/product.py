@@ -25,8 +25,10 @@ _TURNS_AT_MOST = 1000
 
 
 def noise(shape: Shape, classes: int, count: int) -> Images:
-    pixels = torch.randint(256, (count, shape.height, shape.width, shape.channels), dtype=torch.uint8)
-    split = Split(pixels, torch.randint(classes, (count,)))
+    generator = torch.Generator().manual_seed(1)
+    size = (count, shape.height, shape.width, shape.channels)
+    pixels = torch.randint(256, size, generator=generator, dtype=torch.uint8)
+    split = Split(pixels, torch.randint(classes, (count,), generator=generator))
     return Images(split, split, pixels.float().mean(0), classes, "noise", "noise")
 
 

@@ -15,7 +15,7 @@ from numba.extending import intrinsic, models, register_model
 # Two registers with AVX-512, and else the most that leaves room for eight such sums.
 LANES = 32 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 _INDEX, _FLOAT = ir.IntType(32), ir.FloatType()
-_FLOATS, _MASK = ir.VectorType(_FLOAT, LANES), ir.VectorType(ir.IntType(1), LANES)
+_FLOATS = ir.VectorType(_FLOAT, LANES)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
