@@ -26,6 +26,15 @@ pcgd:
   lookahead: [5, 10]
   growth: 4
   skip_last: 2
+  # Past the paper; all are off.
+  fit: polynomial # or exponential, or rna
+  ridge: 1e-5 # of rna
+  stretch: 1 # the last period's length over the first's
+  adapt: none # a length for the net, or for each weight
+  adapt_rate: 0.2
+  adapt_limit: 4
+  guard: 0 # training batches on which each candidate jump is judged
+  guard_scales: [0.5, 1, 2]
 
 seeds: null # 10 on the fused engine, otherwise 1
 scale: 1

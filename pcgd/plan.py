@@ -59,7 +59,8 @@ class Run:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that decides what the run stores, and no more: names and paths are left out."""
-        method = asdict(self.method)
+        method = {key: value for key, value in asdict(self.method).items() if key not in ("slow", "average")}
+        method |= self.method.rule_settings()
         if optimizer := method.pop("optimizer"):
             del optimizer["claimed"]
         return (

@@ -114,7 +114,7 @@ class Planner:
             raise UserError(
                 f"{own}.{name} is pcgd's key, but the optimizer has one too: give its own as {own}.arguments.{name}"
             )
-        key = "traits", method.optimizer, bool(method.forecast), layout.shapes
+        key = "traits", method.optimizer, method.jumps, layout.shapes
         return self._once(key, lambda: find_traits(method, layout.shapes))
 
     def _load(self, experiment: Experiment, device: str) -> Images | Examples:
@@ -154,8 +154,10 @@ def _describe(method: Method) -> str:
         groups = [{"names": own.names, "rank": own.rank} | own.options for own in optimizer.groups]
         values = optimizer.target.arguments | ({"groups": groups} if groups else {}) | shared
     values |= asdict(method.schedule)
+    for settings in method.rule_settings().values():
+        values |= settings or {}
     if method.forecast:
-        values |= asdict(method.forecast) | {"predictions": method.predictions}
+        values["predictions"] = method.predictions
     typed = {key: json.dumps(value, separators=(",", ":"), ensure_ascii=False) for key, value in values.items()}
     words = [f"{key}={text}".replace('"', "") for key, text in typed.items()]
     return " ".join([optimizer.target.path, *words] if optimizer else words)

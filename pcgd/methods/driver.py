@@ -1,8 +1,7 @@
 """Builds the user's optimizer, and works it as a training script would."""
 
-import inspect
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -10,13 +9,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim import LBFGS, Optimizer
 
 from pcgd.errors import UserError
+from pcgd.optim.iterates import Pass, Result, Slot, carried, drive, nested, takes_closure
+from pcgd.optim.rule import move
 from pcgd.settings.methods import Method, OwnOptimizer
 
-type Pass = Callable[[], tuple[Tensor, Sequence[Tensor]]]  # the loss and its gradients, at the present parameters
-type Slot = tuple[int, str]  # a key of the state of one of the nested optimizers
 _NAMES_SHOWN = 6
 
 
@@ -28,80 +26,49 @@ class Driver:
         self._method, self.target = method, method.optimizer.target
         self.parameters = {name: nn.Parameter(tensor.clone()) for name, tensor in weights.items()}
         self.tensors: list[Tensor] = list(self.parameters.values())
-        self._optimizer = self.target.build(_groups(method.optimizer, self.parameters))
+        self.optimizer = self.target.build(_groups(method.optimizer, self.parameters))
         with self.target.blamed("use"):
-            if not all(hasattr(self._optimizer, name) for name in ("step", "param_groups", "state_dict")):
-                raise UserError(f"it gives a {type(self._optimizer).__name__}, and must give an optimizer")
-            known = [*getattr(self._optimizer, "defaults", ())]
+            if not all(hasattr(self.optimizer, name) for name in ("step", "param_groups", "state_dict")):
+                raise UserError(f"it gives a {type(self.optimizer).__name__}, and must give an optimizer")
+            known = [*getattr(self.optimizer, "defaults", ())]
             for option in {option for group in method.optimizer.groups for option in group.options} - {*known}:
                 for close in get_close_matches(option, known, n=1, cutoff=0.8):  # others may be for groups alone
                     raise UserError(f"its groups have no option {option} (did you mean {close}?)")
-            self._rates = [group.get("lr") for group in self._optimizer.param_groups]
-            self.has_modes = all(callable(getattr(self._optimizer, mode, None)) for mode in ("train", "eval"))
+            self._rates = [group.get("lr") for group in self.optimizer.param_groups]
+            self.has_modes = all(callable(getattr(self.optimizer, mode, None)) for mode in ("train", "eval"))
             if self.has_modes:
-                self._optimizer.train()
-        kind = type(self._optimizer)
-        # torch's other optimizers would only call it for the gradients that they already have.
-        needless = kind.__module__.startswith("torch.optim.") and kind is not LBFGS
-        self.takes_closure = not needless and "closure" in inspect.signature(self._optimizer.step).parameters
+                self.optimizer.train()
+        self.takes_closure = takes_closure(self.optimizer)
 
-    def step(self, done: int, first: tuple[Tensor, Sequence[Tensor]], again: Pass) -> None:
+    def step(self, done: int, first: Result, again: Pass) -> None:
         """`first` is the pass at the present parameters. The closure calls `again`."""
         factor = self._method.factor(done)
         if factor != (self._method.factor(done - 1) if done else 1):  # else a rate that it adapts itself is left alone
-            for group, rate in zip(self._optimizer.param_groups, self._rates, strict=False):
+            for group, rate in zip(self.optimizer.param_groups, self._rates, strict=False):
                 if rate is not None:
                     group["lr"] = rate * factor
-
-        def offer(loss: Tensor, gradients: Sequence[Tensor]) -> Tensor:
-            for tensor, gradient in zip(self.tensors, gradients, strict=True):
-                tensor.grad = gradient
-            return loss
-
-        offer(*first)
         with self.target.blamed():
-            if self.takes_closure:
-                self._optimizer.step(closure=lambda: offer(*again()))
-            else:
-                self._optimizer.step()
-        for tensor in self.tensors:
-            tensor.grad = None  # one with a graph would keep it alive
+            drive(self.optimizer, self.tensors, first, again if self.takes_closure else None)
 
     @contextmanager
     def in_eval_mode(self) -> Iterator[None]:
         """Afterwards the parameters are exactly as before, so testing does not change the training."""
         before = [tensor.detach().clone() for tensor in self.tensors]
         with self.target.blamed():
-            self._optimizer.eval()
+            self.optimizer.eval()
         yield
         with self.target.blamed():
-            self._optimizer.train()
+            self.optimizer.train()
         self.assign(before)
 
     @torch.no_grad()
     def assign(self, weights: Sequence[Tensor]) -> None:
         torch._foreach_copy_(self.tensors, list(weights))
 
-    def slots(self) -> dict[Slot, list[tuple[int, Tensor]]]:
-        """Each tensor of the state that has the shape of its parameter, with that parameter's index."""
-        found: dict[Slot, list[tuple[int, Tensor]]] = {}
-        for depth, optimizer in enumerate(self._nested()):
-            for index, tensor in enumerate(self.tensors):
-                for key, value in getattr(optimizer, "state", {}).get(tensor, {}).items():
-                    if torch.is_tensor(value) and value.shape == tensor.shape and value.is_floating_point():
-                        found.setdefault((depth, key), []).append((index, value))
-        return found
-
     @torch.no_grad()
     def jump(self, weights: Sequence[Tensor], iterates: Sequence[Slot]) -> None:
         """Move to `weights`, and take along the optimizer's own copies of them."""
-        shifts = [new - old for new, old in zip(weights, self.tensors, strict=True)]
-        slots, moved = self.slots(), {tensor.data_ptr() for tensor in self.tensors}
-        for index, value in (pair for slot in iterates for pair in slots.get(slot, [])):
-            if value.data_ptr() not in moved:  # wrappers share their state, and some keep the parameter itself
-                moved.add(value.data_ptr())
-                value.add_(shifts[index])
-        self.assign(weights)
+        move(self.tensors, list(weights), carried(self.optimizer, self.tensors, iterates))
 
     def state(self) -> list[dict[str, Any]]:
         """Not its `state_dict`: many leave out a counter or a whole inner optimizer, or cast what they load."""
@@ -113,11 +80,11 @@ class Driver:
                 "shared": {k: v for k, v in getattr(own, "state", {}).items() if _is_plain([k, v], indices)},
                 "groups": [{k: v for k, v in group.items() if _is_plain(v, indices)} for group in own.param_groups],
             }
-            for own in self._nested()
+            for own in nested(self.optimizer)
         ]
 
     def restore(self, state: list[dict[str, Any]]) -> None:
-        for own, stored in zip(self._nested(), state, strict=True):
+        for own, stored in zip(nested(self.optimizer), state, strict=True):
             vars(own).update(stored["attributes"])
             getattr(own, "state", {}).update(stored["shared"])
             for tensor, values in zip(self.tensors, stored["state"], strict=True):
@@ -125,12 +92,6 @@ class Driver:
                     own.state[tensor] = values
             for group, values in zip(own.param_groups, stored["groups"], strict=True):
                 group.update(values)
-
-    def _nested(self) -> list[Any]:
-        found = [self._optimizer]
-        for optimizer in found:
-            found += [own for own in vars(optimizer).values() if isinstance(own, Optimizer) and own not in found]
-        return found
 
 
 def _is_plain(value: object, parameters: Mapping[int, int]) -> bool:

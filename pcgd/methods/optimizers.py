@@ -16,10 +16,9 @@ from pcgd.interruptions import uninterrupted
 from pcgd.methods.base import Stepper
 from pcgd.methods.driver import Driver
 from pcgd.methods.traits import Traits
+from pcgd.optim.iterates import Result
 from pcgd.randomness import Purpose, reseed
 from pcgd.settings.methods import Method
-
-type _Result = tuple[Tensor, Sequence[Tensor]]
 
 
 class OptimizerStepper(Stepper):
@@ -82,13 +81,13 @@ class OptimizerStepper(Stepper):
     def _step(self, run: int, driver: Driver, done: int) -> None:
         engine = self._engine
         if self._backward:
-            first: _Result = engine.losses[run].clone(), self._offered_views[run]
+            first: Result = engine.losses[run].clone(), self._offered_views[run]
         else:
             first = self._differentiable(run)
             engine.losses[run] = first[0].detach()
         start = engine.weights[run].clone() if driver.takes_closure else engine.weights[run]
 
-        def again() -> _Result:
+        def again() -> Result:
             self._mirror(run)
             if not torch.equal(engine.weights[run], start):
                 self._passes[run] += 1
@@ -113,7 +112,7 @@ class OptimizerStepper(Stepper):
         else:
             self._mirror(run)
 
-    def _pass_alone(self, run: int) -> _Result:
+    def _pass_alone(self, run: int) -> Result:
         if run not in self._alone:
             alone = self._engine.alone(run)
             self._alone[run] = alone, alone.repeated(self._source, self._picks[run : run + 1])
@@ -123,7 +122,7 @@ class OptimizerStepper(Stepper):
         self._offered[run].copy_(alone.gradients[0])
         return alone.losses[0].clone(), self._offered_views[run]
 
-    def _differentiable(self, run: int) -> _Result:
+    def _differentiable(self, run: int) -> Result:
         assert isinstance(self._engine, ModuleEngine)
         batch = Split(*(tensor[self._picks[run]] for tensor in self._source))
 

@@ -1,21 +1,26 @@
-"""Predictor-Corrector Gradient Descent around any optimizer."""
+"""PCGD and its rivals, each around any optimizer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.optim.optimizer import Optimizer, StateDict
+from torch.optim.optimizer import Optimizer
 
 from pcgd.errors import require
+from pcgd.optim.averages import Average, SlowWeights
+from pcgd.optim.base import Wrapper
 from pcgd.optim.forecast import Forecast
+from pcgd.optim.judge import Judge
+from pcgd.optim.rule import Landing, Tensors
+from pcgd.optim.shards import local
 
 
-class PCGD(Optimizer):
+class PCGD(Wrapper[Forecast]):
     """Step with `inner`, and every `predict_every` steps jump to where a fit of the weights' path points.
 
-    The keywords are those of `Forecast`. Without `total_steps` the lookahead stays at its first value
-    and no prediction is skipped. The inner optimizer's own state is left alone at a jump.
+    The keywords are those of `Forecast`; `guard` needs a `judge`. Without `total_steps` the lookahead and the period
+    stay at their first values, and no prediction is skipped. A jump leaves the inner optimizer's momentum alone, and
+    takes along any copy of the weights that it steps from.
     """
 
     def __init__(
@@ -24,72 +29,76 @@ class PCGD(Optimizer):
         total_steps: int | None = None,
         *,
         lookahead: float | Sequence[float] = (5, 10),
+        judge: Judge | None = None,
         **forecast: Any,
     ) -> None:
-        require(total_steps is None or total_steps > 0, "total_steps", total_steps, "must be positive")
         span = list(lookahead) if isinstance(lookahead, Sequence) else [lookahead, lookahead]
-        self.inner = inner
-        self.total_steps = total_steps
-        self.forecast = Forecast(lookahead=span, **forecast)
-        self.steps = 0
-        self.sums: dict[Tensor, Tensor] = {}
-        # Optimizer.__init__ would make groups of its own; this sets up the hooks alone.
-        super().__setstate__({})
+        rule, self.judge = Forecast(lookahead=span, **forecast), judge
+        require(bool(rule.guard) == (judge is not None), "guard", rule.guard, "guard and judge go together")
+        super().__init__(inner, rule, total_steps)
 
-    # Read through to `inner`, which replaces these objects when it loads a state dict.
-    @property
-    def param_groups(self) -> list[dict[str, Any]]:  # type: ignore[override]
-        return self.inner.param_groups
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "sums" in state:  # pickled by 0.2
+            kept = {weights: {"forecast": total} for weights, total in state.pop("sums").items()}
+            state |= {"rule": Forecast(**vars(state.pop("forecast"))), "kept": kept}
+            state |= {"numbers": {}, "iterates": (), "judge": None}
+        super().__setstate__(state)
 
     @property
-    def state(self) -> dict[Tensor, Any]:  # type: ignore[override]
-        return self.inner.state
+    def extra_passes(self) -> int:
+        """The forward passes that the guard has taken."""
+        return self.rule.extra_passes(self.steps, self.total_steps)
 
-    @property
-    def defaults(self) -> dict[str, Any]:  # type: ignore[override]
-        return self.inner.defaults
+    def _choose(self, weights: Tensors, landings: list[Landing]) -> Landing | None:
+        return self.judge.choose(weights, landings, self.rule.guard, self.steps) if self.judge else landings[0]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("inner", "total_steps", "forecast", "steps", "sums")}
 
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
-        self.inner.add_param_group(param_group)
+class RNA(PCGD):
+    """Regularized nonlinear acceleration: `PCGD` with `fit="rna"`. It keeps a copy of the weights for each snapshot."""
 
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        self.inner.zero_grad(set_to_none)
+    def __init__(self, inner: Optimizer, total_steps: int | None = None, **keywords: Any) -> None:
+        super().__init__(inner, total_steps, fit="rna", **keywords)
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        loss = self.inner.step() if closure is None else self.inner.step(closure)
-        self.steps += 1
-        if self.forecast.takes_snapshot(self.steps, self.total_steps):
-            self._snapshot()
-        return loss
 
-    def state_dict(self) -> StateDict:
-        sums = {index: self.sums[weights] for index, weights in enumerate(self._parameters()) if weights in self.sums}
-        return self.inner.state_dict() | {"pcgd": {"format": 1, "steps": self.steps, "sums": sums}}
+class Lookahead(Wrapper[SlowWeights]):
+    """The keywords are those of `SlowWeights`."""
 
-    def load_state_dict(self, state_dict: StateDict) -> None:
-        own = state_dict.get("pcgd", {})
-        require(own.get("format") == 1, "state dict format", own.get("format"), "PCGD.state_dict() writes 1")
-        self.inner.load_state_dict({key: value for key, value in state_dict.items() if key != "pcgd"})
-        parameters = self._parameters()
-        self.steps = own["steps"]
-        self.sums = {parameters[i]: total.to(parameters[i].device, copy=True) for i, total in own["sums"].items()}
+    def __init__(self, inner: Optimizer, **keywords: Any) -> None:
+        super().__init__(inner, SlowWeights(**keywords))
 
-    def _parameters(self) -> list[Tensor]:
-        return [weights for group in self.param_groups for weights in group["params"]]
+
+class Averaged(Wrapper[Average]):
+    """Trains exactly as `inner` does. From `eval()` to `train()` the parameters hold an average of their path.
+
+    The keywords are those of `Average`.
+    """
+
+    def __init__(self, inner: Optimizer, **keywords: Any) -> None:
+        super().__init__(inner, Average(**keywords))
 
     @torch.no_grad()
-    def _snapshot(self) -> None:
-        # A sum is a prediction only if it holds a whole period, so weights join at a period's first snapshot.
-        trainable = [weights for weights in self._parameters() if weights.requires_grad]
-        if (self.steps - self.forecast.snapshot_every) % self.forecast.predict_every == 0:
-            for weights in trainable:
-                if weights not in self.sums:
-                    # Some shares are negative, and 16 bits would lose the difference.
-                    wide = torch.promote_types(weights.dtype, torch.float32)
-                    self.sums[weights] = torch.zeros_like(weights, dtype=wide)
-        self.sums = {weights: self.sums[weights] for weights in trainable if weights in self.sums}
-        if self.sums:
-            self.forecast.snapshot(list(self.sums), list(self.sums.values()), self.steps, self.total_steps)
+    def eval(self) -> None:
+        super().eval()
+        if self.numbers.get("testing") or not self.rule.has_begun(self.steps):
+            return
+        track = self._track(self.steps + 1)
+        for weights, buffers in self.kept.items():
+            buffers["training"] = weights.clone()
+        self.numbers["testing"] = 1.0
+        if track.weights:
+            torch._foreach_copy_(track.weights, self.rule.tested(track.buffers))
+
+    @torch.no_grad()
+    def train(self) -> None:
+        if self.numbers.pop("testing", 0):
+            for weights, buffers in self.kept.items():
+                local(weights).copy_(local(buffers.pop("training")))
+        super().train()
+
+    def _expected(self, numbers: Mapping[str, float]) -> set[str]:
+        return {*self.rule.buffers, *["training"] * bool(numbers.get("testing"))}
+
+    def _inner_step(self, closure: Callable[[], Any] | None = None, **keywords: Any) -> Any:
+        if self.numbers.get("testing"):
+            raise RuntimeError("The parameters hold their average: call the optimizer's train() before step()")
+        return super()._inner_step(closure, **keywords)

@@ -1,11 +1,13 @@
-"""The settings of a method: Caffe's solver or the user's optimizer, with or without predictions."""
+"""The settings of a method: Caffe's solver or the user's optimizer, and the rules that follow its updates."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from pcgd.errors import UserError, require
-from pcgd.optim.forecast import Forecast
+from pcgd.optim.averages import Average, SlowWeights
+from pcgd.optim.forecast import PAPERS_KEYS, Forecast
+from pcgd.optim.rule import Rule
 from pcgd.settings.schedules import Schedule, shorten
 from pcgd.settings.targets import TARGET, Target
 from pcgd.settings.typed import keys, require_known, section, typed
@@ -70,6 +72,31 @@ class Method:
     nesterov: bool
     forecast: Forecast | None
     optimizer: OwnOptimizer | None = None  # in place of Caffe's solver
+    slow: SlowWeights | None = None
+    average: Average | None = None
+
+    @property
+    def rules(self) -> tuple[Rule | None, ...]:
+        """In the order in which they follow an update."""
+        return self.slow, self.forecast, self.average
+
+    @property
+    def buffers(self) -> list[str]:
+        return [name for rule in self.rules if rule for name in rule.buffers]
+
+    @property
+    def jumps(self) -> bool:
+        return bool(self.slow or self.forecast)
+
+    def rule_settings(self) -> dict[str, Any]:
+        """A variant's key is left out at its default, so that adding one changes no stored run's hash."""
+        forecast = self.forecast and {
+            key: value
+            for key, value in asdict(self.forecast).items()
+            if key in PAPERS_KEYS or value != getattr(Forecast(), key)
+        }
+        others = {"slow": self.slow, "average": self.average}
+        return {"forecast": forecast} | {name: asdict(rule) for name, rule in others.items() if rule}
 
     def factor(self, done: int) -> float:
         return self.schedule.factor(done, self.solver.max_iter)
@@ -92,7 +119,8 @@ def parse_method(
 ) -> tuple[str, Method]:
     """A method's label and settings. `schedule` reads its `schedule` key, which is None for the experiment's."""
     key, own = f"method.{name}", dict(own)
-    known = [*keys(_Kind), *keys(Solver), *keys(Forecast), "schedule"]
+    predicting = PAPERS_KEYS if TARGET in own and not own.get("predict") else keys(Forecast)
+    known = [*keys(_Kind), *keys(Solver), *predicting, *keys(SlowWeights), *keys(Average), "schedule"]
     optimizer = None
     if TARGET in own:
         groups = own.pop("groups", [])
@@ -112,6 +140,11 @@ def parse_method(
     def part(cls: type) -> dict[str, Any]:
         return {name: own[name] for name in keys(cls) if name in own}
 
+    def switched[R](cls: type[R], switch: str) -> R | None:
+        if part(cls) and switch not in own:
+            raise UserError(f"{key}.{next(iter(part(cls)))} has no effect without {key}.{switch}")
+        return None if own.get(switch, 0) == 0 else typed(cls, part(cls), key)
+
     require_known(own, known, f"{key}.")
     kind = typed(_Kind, {"label": name} | part(_Kind), key)
     if part(Forecast) and not kind.predict:
@@ -123,6 +156,8 @@ def parse_method(
         nesterov=kind.nesterov,
         forecast=parse_forecast(asdict(forecast) | part(Forecast), key) if kind.predict else None,
         optimizer=optimizer,
+        slow=switched(SlowWeights, "sync_every"),
+        average=switched(Average, "average_steps"),
     )
 
 

@@ -11,22 +11,29 @@ from pcgd.methods.base import Stepper
 from pcgd.methods.caffe import CaffeStepper
 from pcgd.methods.optimizers import OptimizerStepper
 from pcgd.methods.packing import pack, unpack
-from pcgd.optim.forecast import Forecast
+from pcgd.methods.rules import Rules
 from pcgd.plan import Run
+from pcgd.training.guard import Guard
 
-PARTS = ("weights", "history", "forecast")
+_STACKED = ("weights", "history", "forecast")  # every run has these
 
 
 class State(NamedTuple):
     """With the iteration, all that a run needs to carry on."""
 
-    rows: Tensor  # (part, weight)
-    extras: bytes = b""  # a module's buffers and an optimizer's state
+    rows: dict[str, Tensor]  # one for each of its `parts`
+    extras: bytes = b""  # a module's buffers, an optimizer's state and the rules' numbers
+
+
+def parts(run: Run) -> list[str]:
+    return list(dict.fromkeys([*_STACKED, *run.method.buffers]))
 
 
 def initial_state(run: Run) -> State:
-    rows = torch.zeros(len(PARTS), run.workload.layout.size)
-    rows[0] = run.workload.layout.initial(run.seed)
+    weights = run.workload.layout.initial(run.seed)
+    rows = {part: torch.zeros_like(weights) for part in parts(run)} | {"weights": weights}
+    for rule in filter(None, run.method.rules):
+        rows |= {name: weights * share for name, share in rule.at_rest(0, run.method.solver.max_iter).items() if share}
     return State(rows)
 
 
@@ -34,10 +41,18 @@ class Group:
     def __init__(self, runs: Sequence[Run], states: Sequence[State], iteration: int) -> None:
         first = runs[0]
         self.runs, self.iteration, self._max_iter = runs, iteration, first.method.solver.max_iter
-        self.state = torch.stack(
-            [state.rows.to(first.workload.device) for state in states], dim=1
-        )  # (part, run, weight)
-        weights, history, sums = self.state
+        device = first.workload.device
+        self.state = torch.empty(len(_STACKED), len(runs), first.workload.layout.size, device=device)
+        self._rows = [
+            {
+                part: self.state[_STACKED.index(part), row].copy_(own)
+                if part in _STACKED
+                else own.to(device, copy=True)
+                for part, own in state.rows.items()
+            }
+            for row, state in enumerate(states)
+        ]
+        weights, history, _ = self.state
         self.engine = first.backend.start(first.workload, weights, [run.seed for run in runs])
         self._feed = first.workload.feed([run.sampling for run in runs])
         methods, batch = [run.method for run in runs], (self._feed.source, self._feed.picks)
@@ -46,19 +61,15 @@ class Group:
             self._stepper = OptimizerStepper(methods, [run.traits for run in runs], self.engine, *batch)
         else:
             self._stepper = CaffeStepper(methods, self.engine, *batch, history, fused=first.backend.engine == "fused")
+        self._numbers: list[dict[str, float]] = []
         for row, state in enumerate(states):
             extras = unpack(state.extras)
             self.engine.load_buffers(row, extras.get("buffers", {}))
             if "method" in extras:
                 self._stepper.restore(row, extras["method"])
-
-        self._forecasts: dict[str, tuple[Forecast, list[int], list[Tensor], list[Tensor]]] = {}
-        for row, run in enumerate(runs):
-            if forecast := run.method.forecast:
-                _, rows, own_weights, own_sums = self._forecasts.setdefault(repr(forecast), (forecast, [], [], []))
-                rows.append(row)
-                own_weights.append(weights[row])
-                own_sums.append(sums[row])
+            self._numbers.append(extras.get("rules", {}))
+        guard = Guard(runs, self.engine)
+        self._rules = Rules(methods, self._rows, self._numbers, self._stepper.jumped, guard.choose)
 
     def advance(self, steps: int) -> Tensor:
         """Take `steps` updates, waiting for the device only at the end. Returns the (step, run) losses."""
@@ -72,13 +83,8 @@ class Group:
         return losses.cpu()
 
     def predict(self) -> None:
-        """All that PCGD adds to the update that has just been taken."""
-        for forecast, rows, weights, sums in self._forecasts.values():
-            if forecast.takes_snapshot(self.iteration, self._max_iter):
-                forecast.snapshot(weights, sums, self.iteration, self._max_iter)
-                if self.iteration % forecast.predict_every == 0:
-                    for row in rows:
-                        self._stepper.jumped(row)
+        """All that PCGD and its rivals add to the update that has just been taken."""
+        self._rules.follow(self.iteration)
 
     @contextmanager
     def tested(self) -> Iterator[None]:
@@ -86,18 +92,19 @@ class Group:
         self.engine.iteration = self.iteration
         with ExitStack() as stack:
             for row, run in enumerate(self.runs if self.iteration else ()):
-                moved_at = self.iteration if stack.enter_context(self._stepper.tested(row)) else 0
-                if forecast := run.method.forecast:
-                    jumps = min(self.iteration // forecast.predict_every, forecast.predictions(self._max_iter))
-                    moved_at = max(moved_at, jumps * forecast.predict_every)
-                if moved_at:
-                    stack.enter_context(self.engine.settled(row, run.sampling, self.iteration - moved_at))
+                moved = stack.enter_context(self._stepper.tested(row))
+                moved_at = stack.enter_context(self._rules.tested(row, self.iteration))
+                if moved or moved_at:
+                    since = 0 if moved else self.iteration - moved_at
+                    stack.enter_context(self.engine.settled(row, run.sampling, since))
             yield
 
     def evaluations(self, row: int) -> int:
-        return self.iteration + self._stepper.extra_passes(row)
+        forecast = self.runs[row].method.forecast
+        guarding = forecast.extra_passes(self.iteration, self._max_iter) if forecast else 0
+        return self.iteration + self._stepper.extra_passes(row) + guarding
 
     def state_of(self, row: int) -> State:
         """Its rows are views, which the next update changes."""
-        extras = {"buffers": self.engine.buffers(row), "method": self._stepper.state(row)}
-        return State(self.state[:, row], pack({name: part for name, part in extras.items() if part}))
+        extras = {"buffers": self.engine.buffers(row), "method": self._stepper.state(row), "rules": self._numbers[row]}
+        return State(self._rows[row], pack({name: part for name, part in extras.items() if part}))

@@ -12,7 +12,7 @@ from pcgd import __version__
 from pcgd.nets.weights import serialised
 from pcgd.plan import Run
 from pcgd.store.runs import Arrays, Checkpoint, Record, Stretch
-from pcgd.training.group import PARTS, Group, State, initial_state
+from pcgd.training.group import Group, State, initial_state, parts
 
 _AT_LAST_TEST, _EXTRAS = "at_last_test/", "extras"
 
@@ -50,7 +50,7 @@ class Trainee:
         return self._bests.get(self.metric.name, math.nan)
 
     def join(self, group: Group, row: int) -> None:
-        self._place, self._state = (group, row), State(group.state[:, row])
+        self._place, self._state = (group, row), State({})
 
     def leave(self) -> None:
         """So that the group's memory can go."""
@@ -79,7 +79,8 @@ class Trainee:
     def before_steps(self) -> None:
         self.unsaved = False  # should a step fail midway, the state is not fit to save
         if self._may_overflow and not self._losses:
-            self._at_last_test = State(self._state.rows.clone(), self.state.extras)
+            rows, extras = self.state
+            self._at_last_test = State({part: row.clone() for part, row in rows.items()}, extras)
 
     def after_steps(self, losses: list[float], seconds: float) -> None:
         self._losses += losses
@@ -148,15 +149,18 @@ class Trainee:
     def _arrays_of(self, state: State, prefix: str = "") -> Arrays:
         arrays: Arrays = {
             f"{prefix}{part}/{name}": view.numpy()
-            for part, row in zip(PARTS, state.rows.cpu(), strict=True)
-            for name, view in self.run.workload.layout.views(row).items()
+            for part, row in state.rows.items()
+            for name, view in self.run.workload.layout.views(row.cpu()).items()
         }
         return arrays | {prefix + _EXTRAS: np.frombuffer(state.extras, np.uint8)}
 
     def _state_in(self, arrays: Arrays, prefix: str = "") -> State:
         layout = self.run.workload.layout
-        parts = ({name: torch.tensor(arrays[f"{prefix}{part}/{name}"]) for name in layout.shapes} for part in PARTS)
-        return State(torch.stack([layout.row(part) for part in parts]), bytes(arrays.get(prefix + _EXTRAS, b"")))
+        rows = {
+            part: layout.row({name: torch.tensor(arrays[f"{prefix}{part}/{name}"]) for name in layout.shapes})
+            for part in parts(self.run)
+        }
+        return State(rows, bytes(arrays.get(prefix + _EXTRAS, b"")))
 
 
 def _environment(run: Run) -> dict[str, str]:

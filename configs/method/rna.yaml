@@ -1,0 +1,5 @@
+# Regularized nonlinear acceleration around Caffe's SGD solver
+label: RNA
+predict: true
+fit: rna
+adapt: none
