@@ -198,7 +198,7 @@ def test_a_disk_that_fills_at_each_write_in_turn_damages_nothing(tmp_path, monke
 
 
 def test_what_kill_9_leaves_is_cleared_and_nothing_else(tmp_path):
-    out, cache = tmp_path / "out", tmp_path / "cache"
+    out = tmp_path / "out"
 
     def abandon(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -206,13 +206,12 @@ def test_what_kill_9_leaves_is_cleared_and_nothing_else(tmp_path):
             draft.touch()
         return (folder / "file.csv").rename(draft)
 
-    dead = [abandon(folder) for folder in (out, out / "solver.lr=1", out / "runs" / ("a" * 16), cache)]
-    os.utime(dead[-1], (0, 0))
-    kept = [abandon(cache), abandon(out / "another"), out / "another/.lock", out / ".notes.1.csv"]
+    dead = [abandon(folder) for folder in (out, out / "solver.lr=1", out / "runs" / ("a" * 16))]
+    kept = [abandon(out / "another"), out / "another/.lock", out / ".notes.1.csv"]
     for file in kept:
         file.touch()
     command(out)  # as after a kill before the first checkpoint
     (result,) = out.rglob("run.json")
     dead.append(shutil.copy(STORED / "format2/checkpoint.safetensors", result.parent))
     command(out)
-    assert [Path(file).exists() for file in dead + kept] == [False] * 5 + [True] * 4
+    assert [Path(file).exists() for file in dead + kept] == [False] * 4 + [True] * 3

@@ -48,7 +48,7 @@ def _observe(
         with _no_waiting(device):
             one_pass(module, habits)
     except UserError:
-        return replace(habits, draws_on_device=True)
+        return habits
     return replace(habits, replayable=_host_state(module) == before, draws_on_device=_device_draws(device) != draws)
 
 

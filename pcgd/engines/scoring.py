@@ -52,7 +52,7 @@ class Scorer:
         sums, counts = defaultdict[str, Tensor](lambda: torch.zeros(())), defaultdict[str, int](int)
         finite, whole, kept = torch.tensor(True), dict[str, Measure](), []
         for outputs, targets in batches:
-            finite = finite & (outputs < math.inf).flatten(1).all(1).cpu()  # minus infinity is how a net masks a class
+            finite = finite & (outputs < math.inf).flatten(1).all(1)  # minus infinity is how a net masks a class
             for name, metric in self._metrics.items():
                 if name not in whole:
                     values = torch.stack([metric(own, targets) for own in outputs])

@@ -19,9 +19,6 @@ from pcgd.planner import Planner, out_folder
 from pcgd.settings.layers import Net
 from pcgd.settings.schema import Experiment
 from pcgd.store.claim import claim, tidy
-from pcgd.store.files import remove_drafts, typed_path
-
-_SECONDS_UNTIL_A_CACHE_DRAFT_IS_DEAD = 24 * 3600  # other commands share the cache, and take no lock
 
 
 def launch(experiments: list[Experiment], console: Console) -> None:
@@ -38,8 +35,6 @@ def launch(experiments: list[Experiment], console: Console) -> None:
             stack.enter_context(claim(out))
             wait_for_earlier_jobs(out, console)
             tidy(out)
-        for cache in {experiment.options.cache for experiment in experiments}:
-            remove_drafts(typed_path(cache), _SECONDS_UNTIL_A_CACHE_DRAFT_IS_DEAD)
         stack.enter_context(repeatable())
         if cluster:
             plans = cluster.plans()

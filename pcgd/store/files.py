@@ -2,9 +2,8 @@
 
 import json
 import os
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -37,12 +36,10 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def remove_drafts(folder: Path, idle_seconds: float | None = None) -> None:
-    """`kill -9` leaves drafts behind. Where others may be writing, give the time after which a draft is dead."""
+def remove_drafts(folder: Path) -> None:
+    """`kill -9` leaves drafts behind."""
     for draft in folder.glob(f"{_DRAFT}*"):
-        with suppress(FileNotFoundError):
-            if idle_seconds is None or time.time() - draft.stat().st_mtime > idle_seconds:
-                draft.unlink()
+        draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
