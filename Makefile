@@ -20,8 +20,8 @@ unexport $(KEYS) KEYS OVERRIDES
 MAKEOVERRIDES :=
 RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
 
-.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe plots test lint
-.PHONY: bench bench-shapes bench-commands bench-answers
+.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe study-bounds study-predictor plots test lint
+.PHONY: bench bench-wrapper bench-shapes bench-commands bench-answers
 
 help: ## this list
 	@sed -n 's/^\([a-z0-9-]*\):.*## /make \1: /p' Makefile
@@ -38,11 +38,22 @@ reproduce-cifar10: $(INSTALLED) ## the paper's Figure 2 and its tables
 reproduce-caffe: $(INSTALLED) ## Caffe's own CIFAR-10 recipe
 	@$(RUN) -m pcgd --multirun experiment=caffe $(OVERRIDES)
 
+study-bounds: $(INSTALLED) ## scheme (3) against the bounds of the paper's section 4
+	@$(RUN) -m pcgd.studies bounds $(OVERRIDES)
+
+study-predictor: $(INSTALLED) ## tuned predictors against a tuned baseline; it needs a GPU
+	@$(RUN) -m pcgd.studies predictor $(OVERRIDES)
+
 plots: $(INSTALLED) ## redraw everything under results/ from saved curves
 	@$(RUN) -m pcgd.report results
+	@$(RUN) -m pcgd.studies plot results
 
-bench: $(INSTALLED) ## time pcgd beside stock PyTorch
+bench: $(INSTALLED) ## time pcgd beside stock PyTorch, then what the PCGD class adds to AdamW
 	@$(RUN) -m scripts.bench loop $(OVERRIDES)
+	@$(RUN) -m scripts.bench wrapper
+
+bench-wrapper: $(INSTALLED) ## the time and memory that the PCGD class adds to AdamW
+	@$(RUN) -m scripts.bench wrapper $(OVERRIDES)
 
 bench-shapes: $(INSTALLED) ## time the fast engine beside the plain one, on other nets and sizes
 	@$(RUN) -m scripts.bench shapes $(OVERRIDES)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from rich.console import Console
 
+from pcgd.data.blind import blinded
 from pcgd.data.examples import Examples
 from pcgd.data.images import Images
 from pcgd.data.loading import load
@@ -60,6 +61,7 @@ class Planner:
         if point:
             self._say(f"\nSweep point {point}")
         code, data = self._read_code(experiment), self._load(experiment, backend.device)
+        data = blinded(data) if experiment.blind else data
         facts = experiment.net, data.shape, data.classes
         layout = self._once(("layout", facts), lambda: Layout(*facts))
         if isinstance(experiment.net, OwnNet):

@@ -70,3 +70,4 @@ class Experiment:
     launching: Launching
     overrides: list[str] = field(default_factory=list)
     swept: list[str] = field(default_factory=list)  # the overrides that set this point apart in a sweep
+    blind: bool = False  # for tuning: the validation split is scored in place of the test split

@@ -1,0 +1,1 @@
+"""Questions about PCGD that one command each answers."""

@@ -1,0 +1,1 @@
+"""Tunes methods on a validation split, each with the same effort."""
