@@ -7,7 +7,7 @@ settings: # the first picks the winner
   cifar10:
     label: CIFAR-10
     overrides: []
-    iterations: 4000 # the baseline's
+    iterations: 3000 # the baseline's
     tests: 20 # in those iterations
     below: 0.5 # points from the baseline's best to the lower level
     effort: ${effort}
@@ -15,7 +15,7 @@ settings: # the first picks the winner
   svhn:
     label: SVHN
     overrides: [dataset=svhn]
-    iterations: 3000
+    iterations: 2400
     tests: 20
     below: 0.5
     effort: ${effort}
@@ -23,7 +23,7 @@ settings: # the first picks the winner
   mnist:
     label: MNIST
     overrides: [dataset=mnist]
-    iterations: 1600
+    iterations: 1200
     tests: 20
     below: 0.1
     effort: ${effort}
@@ -31,7 +31,7 @@ settings: # the first picks the winner
   batch_norm:
     label: Batch norm
     overrides: [net=batch_norm, "methods=[adamw]", dataset.normalise=true]
-    iterations: 1200
+    iterations: 900
     tests: 12
     below: 0.5
     effort: {trials: 8, shortlist: 3, tuning_seeds: 2, final_seeds: 8} # its runs cost ten times as much
