@@ -21,6 +21,7 @@ MAKEOVERRIDES :=
 RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
 
 .PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe plots test lint
+.PHONY: readings controls
 .PHONY: bench bench-shapes bench-commands bench-answers
 
 help: ## this list
@@ -37,6 +38,15 @@ reproduce-cifar10: $(INSTALLED) ## the paper's Figure 2 and its tables
 
 reproduce-caffe: $(INSTALLED) ## Caffe's own CIFAR-10 recipe
 	@$(RUN) -m pcgd --multirun experiment=caffe $(OVERRIDES)
+
+readings: $(INSTALLED) ## the choices that the paper leaves open, and which come closest to its numbers
+	@$(RUN) -m pcgd --multirun experiment=cifar10 name=readings \
+		solver.momentum=0.9,0 dataset.reshuffle=false,true net=quick,full $(OVERRIDES)
+
+controls: $(INSTALLED) ## cheap explanations beside PCGD, then a map of its period and lookahead
+	@$(RUN) -m pcgd --multirun experiment=controls $(OVERRIDES)
+	@$(RUN) -m pcgd --multirun experiment=controls 'methods=[sgd,pcgd]' 'figures=[]' \
+		pcgd.predict_every=75,150,300,600 pcgd.lookahead=0,2,5,10 $(OVERRIDES)
 
 plots: $(INSTALLED) ## redraw everything under results/ from saved curves
 	@$(RUN) -m pcgd.report results

@@ -46,5 +46,6 @@ slurm:
 save_weights: false # the final and the best, in each run's folder
 figures: [figure1, figure2]
 reference: null # a published accuracy, which becomes a level of the tables
+claims: null # a file of configs/claims, to be judged
 out: results/${name}
 cache: ${oc.env:PCGD_CACHE,'~/.cache/pcgd'}

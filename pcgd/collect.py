@@ -18,16 +18,18 @@ from pcgd.planner import out_folder
 from pcgd.report.folder import report
 from pcgd.report.formats import remove_table
 from pcgd.report.joint_folder import forget_sweep, report_sweep
+from pcgd.settings.departures import with_departures
 from pcgd.settings.folders import config_dir_arguments
 from pcgd.settings.schema import Experiment
 from pcgd.store.curves import EVALUATIONS, write_curves
 from pcgd.store.files import write_text
+from pcgd.store.paper import write_paper
 from pcgd.store.runs import Record
 from pcgd.store.views import CURVES, Provenance, Sweep, folder_name, read_provenance, write_provenance, write_sweep
 
 # Captions give these in words of their own, or they change no number.
 _NOT_A_CHANGE = re.compile(
-    r"\+*(experiment|name|out|cache|methods|seeds|scale|device|engine|precision|figures|net|dataset"
+    r"\+*(experiment|name|out|cache|methods|seeds|scale|device|engine|precision|figures|claims|net|dataset"
     r"|dataset\.(path|name|note)|reference.*|method\..*\.label"
     r"|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
 )
@@ -99,6 +101,7 @@ def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
             remove_table(folder / earlier)
     write_curves(folder / CURVES, _with_best(_rounded(curves, provenance), provenance), provenance)
     write_provenance(folder, provenance)
+    write_paper(folder, with_departures(experiment))
     write_text(folder / "config.yaml", experiment.config_yaml)
 
 

@@ -88,11 +88,12 @@ class Planner:
         self._say(f"Net: {experiment.net.name}, seeds: {seeds}{shortened}")
         plan = {}
         for name, method in experiment.methods.items():
-            self._say(f"  {name}: {_describe(method)}")
+            order = f" reshuffle={experiment.reshuffled[name]}".lower() if name in experiment.reshuffled else ""
+            self._say(f"  {name}: {_describe(method)}{order}")
             if not traits[name].restorable:
                 self._say(f"  {name} keeps state that cannot be saved, so an interrupted run of it starts again")
             first = Run(
-                f"{name} {point}".strip(), method, 0, experiment.dataset, workload(name), backend,
+                f"{name} {point}".strip(), method, 0, experiment.dataset_of(name), workload(name), backend,
                 out_folder(experiment), traits[name], code[name], options.save_weights,
             )  # fmt: skip
             plan[name] = [replace(first, seed=seed) for seed in range(seeds)]

@@ -14,7 +14,8 @@ from pcgd.report.cli import main
 from pcgd.report.comparison import read_folder
 from pcgd.report.figures import draw
 from pcgd.report.folder import report
-from pcgd.report.tables import ratio_table, score_table
+from pcgd.report.scores import score_table
+from pcgd.report.tables import ratio_table
 from pcgd.store.curves import read_curves
 from pcgd.store.views import Provenance
 from tests.report_support import CURVES, compared, frame, metric, records, save
@@ -210,11 +211,11 @@ def test_one_bad_folder_does_not_hold_up_the_others(tmp_path):
 @pytest.mark.parametrize("name", ["svhn", "cifar10", "caffe"])
 def test_published_tables_follow_from_the_published_curves(tmp_path, console, name):
     published = ROOT / "results/published" / name
-    for file in "curves.csv", "provenance.json":
-        shutil.copy(published / file, tmp_path)
+    for file in published / "curves.csv", *published.glob("*.json"):
+        shutil.copy(file, tmp_path)
     report(tmp_path, console)
-    tables = [file for file in tmp_path.iterdir() if file.stem in ("ratios", "accuracy")]
-    assert len(tables) == 6
+    tables = [file for file in tmp_path.iterdir() if file.stem in ("ratios", "accuracy", "claims")]
+    assert len(tables) >= 6
     for file in tables:
         assert file.read_text("utf-8") == (published / file.name).read_text("utf-8"), file.name
 

@@ -102,7 +102,7 @@ def test_a_sweep_ends_with_joint_views_of_its_own_points(tmp_path, console):
     assert "another command's, not this sweep's" in console.file.getvalue()
 
     drawn = {path: path.read_bytes() for path in tmp_path.glob("sweep.*")}
-    assert len(drawn) == 5
+    assert len(drawn) == 6
     for path in drawn:
         path.unlink()
     shutil.rmtree(tmp_path / "runs")
@@ -169,7 +169,7 @@ def test_folders_are_compared_in_a_folder_of_their_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     main([str(PUBLISHED / "cifar10"), str(PUBLISHED / "svhn/curves.csv")])
     (out,) = tmp_path.glob("results/comparisons/cifar10-vs-svhn-*")
-    assert sorted(path.suffix for path in out.glob("comparison.*")) == [".csv", ".md", ".pdf", ".png", ".tex"]
+    assert sorted(path.suffix for path in out.glob("comparison.*")) == [".csv", ".html", ".md", ".pdf", ".png", ".tex"]
     text = (out / "comparison.md").read_text("utf-8").replace("\\", "")
     assert "Different engine: Torch engine in float32 [cifar10]; Torch engine in bfloat16 [svhn]." in text
     assert "Different data: CIFAR-10" in text

@@ -12,3 +12,4 @@ pcgd:
   growth: 4
 figures: [figure2]
 reference: {dataset: CIFAR-10, source: paper, accuracy: 81.7}
+claims: cifar10

@@ -12,3 +12,4 @@ pcgd:
   growth: 6
 figures: [figure1]
 reference: {dataset: SVHN, source: paper, accuracy: 92.06}
+claims: svhn

@@ -11,6 +11,7 @@ from torchvision.datasets.utils import calculate_md5
 
 from pcgd.data.sources import Piece, Source
 from pcgd.settings.layers import Shape
+from pcgd.store.views import OFFICIAL
 
 
 class Download(NamedTuple):
@@ -48,7 +49,7 @@ class Official(Source):
 
     def origin(self) -> str:
         genuine = {calculate_md5(file) for file in self.files} <= self.checksums()
-        return "official files" if genuine else "files in the official format, unverified"
+        return OFFICIAL if genuine else "files in the official format, unverified"
 
     def _checked(self, split: str, pixels: Any, labels: Any) -> Piece:
         channels, height, width = self.shape

@@ -112,8 +112,8 @@ def metric_label(name: str, metric: Metric) -> str:
     return f"{capital(name)} ({'%' if metric.in_percent else f'{metric.better} is better'})"
 
 
-def work_axis(axes: Axes, comparison: Comparison) -> None:
+def work_axis(axes: Axes, comparison: Comparison, ticks: int = 6) -> None:
     axes.set_xlabel("Gradient evaluations" if comparison.in_evaluations else "Iteration")
     axes.set_xlim(left=0)
-    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10], integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10], integer=True))
     axes.xaxis.set_major_formatter("{x:,.0f}")

@@ -41,6 +41,16 @@ def facts(comparison: Comparison, provenance: Provenance) -> dict[str, str]:
     }
 
 
+def provenance_facts(provenance: Provenance) -> dict[str, str]:
+    """What a caption leaves out: the data's sizes and fingerprint, and every version."""
+    found = defaultdict[str, dict[str, None]](dict)
+    for known in provenance.data, provenance.backend, *provenance.environments:
+        for name, value in known.items():
+            if value is not None:
+                found["data" if name == "name" else name.replace("_", " ")][str(value)] = None
+    return {name: ", ".join(values) for name, values in found.items()}
+
+
 def extra_evaluations(labelled: Iterable[tuple[str, Runs]]) -> list[str]:
     """A sentence on the methods that take more than one gradient evaluation an iteration, if there are any."""
     counts = defaultdict(list)

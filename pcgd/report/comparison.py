@@ -3,7 +3,8 @@
 All of it is in scores: a metric's values times its sign, so that higher is better.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from pcgd.report.medians import Median
 from pcgd.store.curves import EVALUATIONS, read_curves
 from pcgd.store.views import CURVES, Metric, Provenance, read_provenance
 
@@ -25,6 +27,7 @@ class Curve:
     evaluations: NDArray[np.int64]
     scores: Floats  # NaN where there is none
     diverged_at: int | None
+    columns: dict[str, Floats] = field(default_factory=dict)  # the other metrics, in their own units
 
     @cached_property
     def best(self) -> Floats:
@@ -34,6 +37,14 @@ class Curve:
     @property
     def diverged(self) -> bool:
         return self.diverged_at is not None
+
+    @property
+    def final(self) -> float:
+        """Minus infinity where there is none, so that a run that diverged counts as the worst."""
+        return -np.inf if np.isnan(self.scores[-1]) else float(self.scores[-1])
+
+    def best_at(self, iterations: ArrayLike) -> Floats:
+        return np.append(-np.inf, self.best)[np.searchsorted(self.iterations, iterations, "right")]
 
     def best_by(self, share: float) -> float:
         """The best within a share of the run, or its first score if that came later."""
@@ -57,6 +68,9 @@ class Cell(NamedTuple):
     is_upper_bound: bool  # the median rests on seeds whose baseline never reached the level
     reached: int
     seeds: int
+    low: float = np.nan  # the ratio's interval
+    high: float = np.nan
+    verdict: str = ""  # "faster" or "slower", where the seeds show it
 
 
 @dataclass(frozen=True)
@@ -70,11 +84,13 @@ class Comparison:
         metric = provenance.primary
         curves: dict[Any, dict[Any, Curve]] = {name: {} for name in [*provenance.methods, *table["method"].unique()]}
         exact = {(name, run["seed"]): run["diverged_at"] for name in curves for run in provenance.runs(name)}
+        others = [name for name in provenance.metrics if name != metric.name and name in table]
         for (method, seed), rows in table.sort_values("iteration").groupby(["method", "seed"]):
             iterations, scores = rows["iteration"].to_numpy(), metric.sign * rows[metric.name].to_numpy()
             # A metric may be undefined in a sound run, so a missing value means divergence only without provenance.
             diverged_at = exact.get((method, seed), int(iterations[-1])) if np.isnan(scores[-1]) else None
-            curves[method][seed] = Curve(iterations, rows[EVALUATIONS].to_numpy(), scores, diverged_at)
+            columns = {name: rows[name].to_numpy() for name in others}
+            curves[method][seed] = Curve(iterations, rows[EVALUATIONS].to_numpy(), scores, diverged_at, columns)
         extra = bool((table[EVALUATIONS] > table["iteration"]).any())
         return cls({method: runs for method, runs in curves.items() if runs}, metric, extra)
 
@@ -94,29 +110,44 @@ class Comparison:
         return [seed for seed in self.curves[self.baseline] if seed in self.curves[method]]
 
     def ratios(self, method: str, seed: int, levels: ArrayLike) -> tuple[Floats, Floats]:
-        """Lower and upper bounds in percent. They differ only where the method reached a level and the baseline not."""
-        own, theirs = (self._work_to(self.curves[name][seed], levels) for name in (method, self.baseline))
+        """Lower and upper bounds in percent. They differ only where the baseline did not reach a level."""
+        own, theirs = (self.work_to(self.curves[name][seed], levels) for name in (method, self.baseline))
 
         def percent(of: Floats) -> Floats:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return np.where(np.isinf(own), np.inf, np.where(own == of, 100, 100 * own / of))
 
-        return percent(theirs), percent(np.minimum(theirs, self._budget))
+        return np.where(np.isinf(theirs), 0, percent(theirs)), percent(np.minimum(theirs, self._budget))
 
-    def cell(self, method: str, levels: dict[int, float]) -> Cell:
-        """`levels` holds each seed's own level."""
+    def cell(self, method: str, level: Callable[[Curve], float]) -> Cell:
+        """`level` gives each seed's level from its run of the baseline."""
         seeds = self.paired_seeds(method)
         if not seeds:
             return Cell(np.nan, np.nan, False, 0, 0)
-        work = np.array([self._work_to(self.curves[method][seed], levels[seed]) for seed in seeds])
-        low, high = np.median([self.ratios(method, seed, levels[seed]) for seed in seeds], axis=0).tolist()
-        return Cell(float(np.median(work)), high, low < high, int(np.isfinite(work).sum()), len(seeds))
+        pairs = [(self.curves[method][seed], self.curves[self.baseline][seed]) for seed in seeds]
+        work = np.array([self.work_to(own, level(theirs)) for own, theirs in pairs])
+        bounds = [self.ratios(method, seed, level(theirs)) for seed, (_, theirs) in zip(seeds, pairs, strict=True)]
+        ratio = Median.of(*np.transpose(bounds))
+        # A level that the baseline sets favours it: a copy of it would be called slower. So a verdict also needs
+        # the races to a level that both runs set alike.
+        races = [[self.work_to(run, max(map(level, pair))) for run in pair] for pair in pairs]
+        fair = Median.of([int(own > theirs) - int(own < theirs) for own, theirs in races])
+        verdict = {-2: "faster", 2: "slower"}.get(ratio.side(100) + fair.side(0), "")
+        is_upper_bound, reached = ratio.least < ratio.most < np.inf, int(np.isfinite(work).sum())
+        return Cell(float(np.median(work)), ratio.most, is_upper_bound, reached, len(seeds), *ratio[2:], verdict)
+
+    def final_gain(self, method: str) -> Median | None:
+        """The final score less the baseline's. Where both runs diverged, it could be anything."""
+        gains = np.array(
+            [self.curves[method][s].final - self.curves[self.baseline][s].final for s in self.paired_seeds(method)]
+        )
+        return Median.of(*(np.where(np.isnan(gains), end, gains) for end in (-np.inf, np.inf))) if len(gains) else None
 
     def best_by_seed(self, method: str) -> tuple[Floats, Floats]:
         """The work at each test, and each seed's best so far there. A run that ended early keeps its best."""
         curves = self.curves[method].values()
         grid = np.unique(np.concatenate([curve.iterations for curve in curves]))
-        best = np.array([np.append(-np.inf, c.best)[np.searchsorted(c.iterations, grid, "right")] for c in curves])
+        best = np.array([curve.best_at(grid) for curve in curves])
         if not self.in_evaluations:
             return grid.astype(float), best
         longest = [curve for curve in curves if curve.iterations[-1] == grid[-1]]
@@ -125,7 +156,7 @@ class Comparison:
     def _work(self, curve: Curve) -> NDArray[np.int64]:
         return curve.evaluations if self.in_evaluations else curve.iterations
 
-    def _work_to(self, curve: Curve, levels: ArrayLike) -> Floats:
+    def work_to(self, curve: Curve, levels: ArrayLike) -> Floats:
         """At the first test at or above each level; infinite where there is none, or no level."""
         needed = np.asarray(levels, float) - _PERCENT_SLACK * self.metric.in_percent
         needed = np.where(np.isfinite(needed), needed, np.inf)
@@ -138,4 +169,4 @@ class Comparison:
 
 def read_folder(folder: Path) -> tuple[Comparison, Provenance]:
     provenance = read_provenance(folder)
-    return Comparison.of(read_curves(folder / CURVES, provenance), provenance), provenance
+    return Comparison.of(read_curves(folder / CURVES, provenance, list(provenance.metrics)), provenance), provenance

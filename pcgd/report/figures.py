@@ -37,13 +37,19 @@ def draw(name: str, comparison: Comparison, provenance: Provenance, caption: str
 
 
 def best_so_far(axes: Axes, comparison: Comparison, styles: dict[str, Style]) -> None:
-    metric, finals = comparison.metric, []
+    metric = comparison.metric
     for method, style in styles.items():
         work, best = comparison.best_by_seed(method)
         band(axes, work, metric.sign * best, style)
-        finals.append(np.median(best[:, -1]))
     axes.set(title=f"Best {metric.title} so far", ylabel=metric_label(metric.name, metric))
     work_axis(axes, comparison)
+    zoom(axes, comparison)
+
+
+def zoom(axes: Axes, comparison: Comparison) -> None:
+    """To the values at which the methods differ."""
+    metric = comparison.metric
+    finals = [np.median([curve.best[-1] for curve in runs.values()]) for runs in comparison.curves.values()]
     if not (curves := _scored(curve for runs in comparison.curves.values() for curve in runs.values())):
         return
     top = max(curve.best[-1] for curve in curves)

@@ -7,10 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from pcgd.report.comparison import Cell, Comparison, Runs
-from pcgd.report.tables import Level, levels
+from pcgd.report.levels import NEAR_BEST, Level, levels
 from pcgd.store.views import Metric, Provenance
-
-_LEVELS = slice(0, 3, 2)  # the baseline's best, and an easier one that hangs less on one lucky test
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +97,14 @@ class Joint:
     def compare(self, curves: dict[str, Runs]) -> Comparison:
         return Comparison(curves, self.metric, self.in_evaluations)
 
+    def against_baseline(self, entry: Entry) -> Comparison:
+        return self.compare({"baseline": self.baselines[entry.data].runs, "entry": entry.runs})
+
     def cells(self, entry: Entry) -> list[tuple[Level, list[Cell]]]:
         """At each level, a cell for each of `Comparison.in_each_unit`."""
-        pair = self.compare({"baseline": self.baselines[entry.data].runs, "entry": entry.runs})
-        units = pair.in_each_unit()
+        pair, every = self.against_baseline(entry), levels(self.metric, "the baseline")
         return [
-            (level, [unit.cell("entry", level.scores) for unit in units])
-            for level in levels(pair, "the baseline")[_LEVELS]
+            (own, [unit.cell("entry", own.of) for unit in pair.in_each_unit()]) for own in (every[0], every[NEAR_BEST])
         ]
 
     def place(self, entry: Entry) -> dict[str, str]:

@@ -5,13 +5,12 @@ from contextlib import suppress
 
 from pcgd.report.caption import capital, divergence, extra_evaluations, facts
 from pcgd.report.joint import FOLDER, Joint, Point, describe
+from pcgd.report.scores import best_and_final, metric_heading
 from pcgd.report.tables import (
     RATIO_LEGEND,
     Table,
-    best_and_final,
     caption_columns,
     cell_columns,
-    metric_heading,
     ratio_text,
 )
 
@@ -55,6 +54,13 @@ def joint_table(joint: Joint) -> Table:
         [record for point in joint.points for record in records[point]],
         name_columns=len(keys) + 1,
     )
+
+
+def joint_sentence(joint: Joint) -> str:
+    """Each dataset has its own leader."""
+    leaders = [max((e for e in joint.entries if e.data == data), key=lambda e: e.merit) for data in joint.baselines]
+    named = [f"{joint.name(entry)}, {best_and_final(entry.runs, joint.metric)[0][0]}" for entry in leaders]
+    return f"Best {joint.metric.title}: {'; '.join(named)}. The best of many is partly luck: confirm it on fresh seeds."
 
 
 def joint_caption(joint: Joint) -> str:

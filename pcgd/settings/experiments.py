@@ -1,12 +1,15 @@
 """A composed config becomes an `Experiment`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from omegaconf import OmegaConf
 
 from pcgd.errors import UserError, require_choice
 from pcgd.settings import library
+from pcgd.settings.claims import read_claims
 from pcgd.settings.dataset import DataSource
 from pcgd.settings.launching import LAUNCHING_KEYS, Launching, require_launchable
 from pcgd.settings.layers import parse_net
@@ -16,23 +19,32 @@ from pcgd.settings.schedules import SCHEDULES, Schedule
 from pcgd.settings.schema import Experiment, Options, Reference
 from pcgd.settings.tasks import Task
 from pcgd.settings.typed import keys, require_known, section, tagged, typed
+from pcgd.store.paper import Paper
 
 _SECTIONS = ("net", "task", "dataset", "schedule", "solver", "pcgd", "method", "reference", *LAUNCHING_KEYS)
+
+
+@dataclass(frozen=True)
+class _Order:
+    reshuffle: bool
 
 
 def read_experiments(arguments: list[str], multirun: bool = False) -> list[Experiment]:
     """One checked experiment per point of the sweep that `arguments` describe."""
     points, experiments = sweep_points(arguments, multirun), []
     method_file = cache(lambda name: library.load_choice("method", name, "methods"))
+    claims_file = cache(read_claims)
     for point in points:
-        experiments.append(experiment := _experiment(point, method_file))
+        experiments.append(experiment := _experiment(point, method_file, claims_file))
         require_launchable(len(points), len(experiment.methods), experiment.options.seeds)
         if experiment.launching != experiments[0].launching:
             raise UserError(f"{', '.join(LAUNCHING_KEYS)} must be the same at every point of a sweep")
     return experiments
 
 
-def _experiment(point: list[Assignment], method_file: Callable[[str], object]) -> Experiment:
+def _experiment(
+    point: list[Assignment], method_file: Callable[[str], object], claims_file: Callable[[str], tuple[str, Paper]]
+) -> Experiment:
     config = library.load("config", {assignment.key: assignment.value for assignment in point})
     require_known(config, [*_SECTIONS, *keys(Options)], "")
     options = typed(Options, {key: value for key, value in config.items() if key not in _SECTIONS})
@@ -48,19 +60,22 @@ def _experiment(point: list[Assignment], method_file: Callable[[str], object]) -
 
     own_values = section("method", config["method"])
     config["method"] = {
-        name: section(f"method.{name}", method_file(name)) | section(f"method.{name}", own_values.get(name, {}))
+        name: _method_values(name, own_values.get(name, {}), method_file)
         for name in dict.fromkeys([*options.methods, *own_values])
     }
-    methods, labels = {}, {}
+    methods, labels, reshuffled = {}, {}, {}
     for name in options.methods:
 
         def own_schedule(values: object, key: str = f"method.{name}.schedule") -> Schedule:
             return schedule if values is None else _own_schedule(values, key, point)
 
-        own = config["method"][name]
+        own = dict(config["method"][name])
+        if "reshuffle" in own:
+            reshuffled[name] = typed(_Order, {"reshuffle": own.pop("reshuffle")}, f"method.{name}").reshuffle
         labels[name], methods[name] = parse_method(name, own, solver, forecast, own_schedule, options.scale)
     task = Task.parse(config["task"])
     comparable = reference and reference.dataset == dataset.name and task.metrics[0] == Task.metrics[0]
+    about, paper = claims_file(options.claims) if options.claims else (None, None)
     return Experiment(
         options=options,
         net=parse_net(config["net"]),
@@ -73,7 +88,18 @@ def _experiment(point: list[Assignment], method_file: Callable[[str], object]) -
         launching=Launching.parse(config),
         overrides=[assignment.typed for assignment in point],
         swept=[assignment.typed for assignment in point if assignment.swept],
+        paper=paper if about == dataset.name else None,
+        reshuffled=reshuffled,
     )
+
+
+def _method_values(name: str, given: object, method_file: Callable[[str], object]) -> dict[str, Any]:
+    """A method with no file of its own starts from the one that it is `like`."""
+    own = section(key := f"method.{name}", given)
+    if "like" not in own or name in library.choices("method"):
+        return section(key, method_file(name)) | own
+    require_choice(f"{key}.like", like := own.pop("like"), library.choices("method"))
+    return section(key, method_file(like)) | {"label": name} | own
 
 
 def _own_schedule(values: object, key: str, point: list[Assignment]) -> Schedule:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from pcgd.errors import require
@@ -24,8 +24,18 @@ def config_dirs() -> list[Path]:
 def using_config_dirs(typed: Iterable[str]) -> Iterator[None]:
     """Put these folders first. The environment holds them, so worker processes and Slurm jobs have them too."""
     folders = dict.fromkeys([*(_folder("--config-dir", text) for text in typed), *config_dirs()])
+    with _config_dirs_set(os.pathsep.join(map(str, folders))):
+        yield
+
+
+def without_config_dirs() -> AbstractContextManager[None]:
+    return _config_dirs_set("")
+
+
+@contextmanager
+def _config_dirs_set(value: str) -> Iterator[None]:
     before = os.environ.get(VARIABLE)
-    os.environ[VARIABLE] = os.pathsep.join(map(str, folders))
+    os.environ[VARIABLE] = value
     try:
         yield
     finally:

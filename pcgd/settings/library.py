@@ -18,8 +18,8 @@ from pcgd.settings.yaml_files import choices
 
 __all__ = ["CONFIGS", "GROUPS", "choices", "escaped", "load", "load_choice"]
 
-# The groups of which a command picks one file. `methods` picks several.
-GROUPS = tuple(group for group in GROUP_FOLDERS if group != "method")
+# The groups of which a command picks one file. `methods` picks several, and `claims` only names one.
+GROUPS = tuple(group for group in GROUP_FOLDERS if group not in ("method", "claims"))
 
 
 def load(name: str, overrides: Mapping[str, Any] = {}) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The settings of an experiment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pcgd.errors import require, require_choice
 from pcgd.settings.dataset import DataSource
@@ -8,6 +8,7 @@ from pcgd.settings.launching import Launching
 from pcgd.settings.layers import Net, OwnNet
 from pcgd.settings.methods import Method
 from pcgd.settings.tasks import Task
+from pcgd.store.paper import Paper
 
 MAX_SEEDS = 10_000
 
@@ -38,6 +39,7 @@ class Options:
     precision: str | None
     save_weights: bool
     figures: list[str]
+    claims: str | None
     out: str
     cache: str
 
@@ -70,3 +72,8 @@ class Experiment:
     launching: Launching
     overrides: list[str] = field(default_factory=list)
     swept: list[str] = field(default_factory=list)  # the overrides that set this point apart in a sweep
+    paper: Paper | None = None
+    reshuffled: dict[str, bool] = field(default_factory=dict)  # methods' own values for `dataset.reshuffle`
+
+    def dataset_of(self, method: str) -> DataSource:
+        return replace(self.dataset, reshuffle=self.reshuffled.get(method, self.dataset.reshuffle))

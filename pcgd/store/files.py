@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -51,13 +51,13 @@ def to_json(record: Any, version: int, indent: int | None = None) -> str:
     return json.dumps({"format": version} | asdict(record), indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def from_json[T](cls: type[T], text: str | bytes, version: int, path: Path) -> T:
+def from_json[T](build: Callable[..., T], text: str | bytes, version: int, path: Path) -> T:
     """Reads every format up to `version`, so a field that a later format adds needs a default."""
     try:
         values = json.loads(text)
         found = values.pop("format")
         if found not in range(1, version + 1):
             raise UserError(f"{path} has format {found}, and this release reads format {version}: upgrade pcgd")
-        return cls(**values)
+        return build(**values)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is damaged: {error}") from None

@@ -11,6 +11,7 @@ from pcgd.store.runs import run_hash
 FORMAT = 2  # of the provenance and its curves
 SWEEP_FORMAT = 1
 CURVES, PROVENANCE, SWEEP = "curves.csv", "provenance.json", "sweep_points.json"
+OFFICIAL = "official files"  # the origin of data whose checksums are the published ones
 _LONGEST_FOLDER_NAME = 100
 
 
@@ -61,12 +62,19 @@ class Provenance:
 
     @property
     def primary(self) -> Metric:
-        name, facts = next(iter(self.metrics.items()))
+        return self.metric(next(iter(self.metrics)))
+
+    def metric(self, name: str) -> Metric:
+        facts = self.metrics[name]
         return Metric(name, facts["split"], facts["better"], facts["in_percent"])
 
     @property
     def has_extra_evaluations(self) -> bool:
         return any(method.get("extra_evaluations") for method in self.methods.values())
+
+    @property
+    def has_official_data(self) -> bool:
+        return self.data.get("origin") == OFFICIAL
 
     def label(self, method: str) -> str:
         return str(self.methods.get(method, {}).get("label", method))

@@ -1,0 +1,36 @@
+"""How an experiment differs from the one that a paper's claims are about."""
+
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+
+from pcgd.settings.experiments import read_experiments
+from pcgd.settings.folders import CONFIGS, without_config_dirs
+from pcgd.settings.schema import Experiment
+from pcgd.store.paper import Paper
+
+_OF_THE_COPY = ("name", "path", "note")  # the data's origin speaks for these
+
+
+def with_departures(experiment: Experiment) -> Paper | None:
+    """It compares resolved settings, since a user's own files can change them as well as an override can."""
+    if (paper := experiment.paper) is None:
+        return None
+    shipped = (CONFIGS / "experiment" / f"{paper.recipe}.yaml").exists()
+    with without_config_dirs() if shipped else nullcontext():
+        (recipe,) = read_experiments([f"experiment={paper.recipe}"])
+    ours, theirs = asdict(experiment.dataset), asdict(recipe.dataset)
+    changed = {f"dataset.{key}": ours[key] != theirs[key] for key in ours if key not in _OF_THE_COPY}
+    changed |= {"the net": experiment.net != recipe.net, "the loss": experiment.task.loss != recipe.task.loss}
+    if experiment.options.scale != recipe.options.scale:  # which changes every method
+        changed["scale"] = True
+    else:
+        shared = [name for name in experiment.methods if name in recipe.methods]
+        changed |= {
+            f"{recipe.labels[name]}'s settings": _settings(experiment, name) != _settings(recipe, name)
+            for name in shared
+        }
+    return replace(paper, departures=[what for what, differs in changed.items() if differs])
+
+
+def _settings(experiment: Experiment, method: str) -> tuple[object, ...]:
+    return experiment.methods[method], experiment.reshuffled.get(method)
