@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from pcgd.optim import PCGD
+
 
 class _Base(torch.optim.Optimizer):
     def __init__(self, params, lr):
@@ -101,6 +103,11 @@ class Fussy(_Base):
         if not p.grad.isfinite().all():
             raise ValueError("not finite")
         p -= lr * p.grad * (1e30 if p.numel() > 64 else 1)  # the trial's tensors are smaller
+
+
+def wrapped(params, lr):
+    """Its first prediction comes after the steps in which pcgd tries an optimizer out."""
+    return PCGD(torch.optim.Adam(params, lr), predict_every=30, snapshot_every=3)
 
 
 class Normed(nn.Module):

@@ -14,6 +14,8 @@ SAM = "methods=[sgd]", "method.sgd._target_=tests.own_code.Sam"
 CASES = {
     "fused": (*TINY, "methods=[nag_pcgd]", "dataset.flip=true", "dataset.crop=1"),
     "fused, closure": (*TINY, *SAM),
+    "fused, family": (*TINY, "methods=[pcgd_guarded,pcgd_per_weight,pcgd_exponential,rna,lookahead,averaged]"),
+    "a graph each, guard": (*NORMED, "methods=[adamw_pcgd]", "pcgd.guard=2"),
     "one graph": (*NORMED, "net.dropout=0", "methods=[pcgd]"),
     "a graph each": (*NORMED, "methods=[adamw_pcgd]", "dataset.validation=30"),
     "a graph each, closure": (*NORMED, *SAM),
@@ -27,13 +29,13 @@ CASES = {
 @pytest.mark.filterwarnings("ignore:.*weight_norm")
 @pytest.mark.parametrize("case", CASES)
 def test_a_run_is_the_same_alone_in_a_group_and_resumed(tmp_path, console, case):
-    (alone,) = train(plan_runs(*CASES[case], *ON_CUDA, f"out={tmp_path / 'alone'}")[1:], console)
-    _, resumed = stop_and_resume(plan_runs(*CASES[case], *ON_CUDA, f"out={tmp_path}"), console, 8)
+    (alone,) = train(plan_runs(*CASES[case], *ON_CUDA, f"out={tmp_path / 'alone'}")[1:2], console)
+    _, resumed, *_ = stop_and_resume(plan_runs(*CASES[case], *ON_CUDA, f"out={tmp_path}"), console, 8)
     assert numbers(resumed) == numbers(alone)
     assert alone.diverged_at is None
 
 
-@pytest.mark.parametrize("case", ["one graph", "a graph each", "a graph each, closure"])
+@pytest.mark.parametrize("case", ["one graph", "a graph each", "a graph each, closure", "a graph each, guard"])
 def test_graphs_change_no_number(monkeypatch, case):
     runs = plan_runs(*CASES[case], *ON_CUDA)
     replayed = start(runs).advance(12)

@@ -1,7 +1,3 @@
-import copy
-import io
-import pickle
-
 import numpy as np
 import pytest
 import torch
@@ -10,25 +6,11 @@ from hypothesis import strategies as st
 
 from pcgd.optim import PCGD, CaffeSGD
 from pcgd.optim.forecast import Forecast
-
-
-def descend(optimizer, weights, steps):
-    for _ in range(steps):
-        optimizer.zero_grad()
-        (weights.float().square().sum() / 2).backward()
-        optimizer.step()
-
-
-def walk(optimizer, weights, path):
-    """Put the weights through `path`, one point a step, whatever the last step did. Yields them after each step."""
-    for point in path:
-        weights.data.copy_(torch.as_tensor(point))
-        optimizer.step()
-        yield weights.detach().clone()
+from tests.optimizer_support import idle, walk
 
 
 def still(*weights, **keywords):
-    return PCGD(torch.optim.SGD(weights, lr=0), **keywords)
+    return PCGD(idle(*weights), **{"lookahead": [5, 10]} | keywords)
 
 
 @pytest.mark.parametrize(
@@ -89,66 +71,23 @@ def test_the_number_of_predictions(steps, expected):
     assert Forecast().predictions(steps) == expected
 
 
-def test_one_float32_buffer_serves_16_bit_weights():
-    weights = torch.zeros(3, dtype=torch.bfloat16, requires_grad=True)
-    optimizer = still(weights, degree=2)
-    *_, last = walk(optimizer, weights, [100.0] * 150)
-    assert [(total.shape, total.dtype) for total in optimizer.sums.values()] == [((3,), torch.float32)]
-    assert last.tolist() == [100] * 3
-
-
-def through_a_state_dict(optimizer):
-    file = io.BytesIO()
-    torch.save(optimizer.state_dict(), file)
-    weights = optimizer.param_groups[0]["params"][0].detach().clone().requires_grad_()
-    fresh = PCGD(torch.optim.Adam([weights], 7), 40, predict_every=6, snapshot_every=2)
-    fresh.load_state_dict(torch.load(io.BytesIO(file.getvalue())))
-    return fresh
-
-
-@pytest.mark.parametrize("clone", [through_a_state_dict, copy.deepcopy, lambda o: pickle.loads(pickle.dumps(o))])
-def test_a_copy_made_within_a_period_carries_on_alike(clone):
-    weights = torch.tensor([1.0, -2.0], requires_grad=True)
-    optimizer = PCGD(torch.optim.Adam([weights], 0.01), 40, predict_every=6, snapshot_every=2)
-    descend(optimizer, weights, 9)
-    twin = clone(optimizer)
-    (twin_weights,) = twin.param_groups[0]["params"]
-    descend(optimizer, weights, 9)
-    descend(twin, twin_weights, 9)
-    assert twin_weights is not weights
-    assert torch.equal(twin_weights, weights)
-
-
-def test_schedulers_hooks_and_closures_reach_the_inner_optimizer():
-    weights = torch.ones(1, requires_grad=True)
-    inner = CaffeSGD([weights], 0.5)
-    optimizer, calls = PCGD(inner), []
-    scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.1)
-    optimizer.register_step_post_hook(lambda *_: calls.append("hook"))
-    optimizer.load_state_dict(optimizer.state_dict())
-
-    def closure():
-        (loss := weights.sum()).backward()
-        return loss
-
-    assert optimizer.step(closure).item() == 1
-    scheduler.step()
-    assert (weights.item(), inner.param_groups[0]["lr"], calls) == (0.5, 0.05, ["hook"])
-
-
-def test_frozen_weights_and_those_added_within_a_period_do_not_jump():
-    early, late = (torch.ones(1, requires_grad=True) for _ in range(2))
-    frozen = torch.full((1,), 0.1)
-    optimizer = still(early, frozen, predict_every=4, snapshot_every=1, lookahead=2)
-    list(walk(optimizer, early, [1, 2]))
-    optimizer.add_param_group({"params": [late]})
-    assert list(walk(optimizer, late, [3, 4, 5, 6, 7, 8]))[1::4] == pytest.approx([4, 10])
-    assert torch.equal(frozen, torch.full((1,), 0.1))
-
-
 @pytest.mark.parametrize(
     "keywords",
-    [{"predict_every": 100}, {"snapshot_every": 0}, {"degree": 10}, {"lookahead": -1}, {"total_steps": 0}],
+    [
+        {"predict_every": 100},
+        {"snapshot_every": 0},
+        {"snapshot_every": 1.5},
+        {"degree": 10},
+        {"lookahead": -10},
+        {"lookahead": [1, 2, 3]},
+        {"total_steps": 0},
+        {"total_steps": float("inf")},
+        {"fit": "cubic"},
+        {"fit": "exponential", "snapshot_every": 75},
+        {"adapt": "net", "fit": "rna"},
+        {"stretch": 0},
+        {"guard": 1},
+    ],
     ids=str,
 )
 def test_impossible_settings_are_named(keywords):

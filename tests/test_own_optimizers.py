@@ -72,6 +72,7 @@ def test_adamw_with_groups_a_schedule_and_predictions(engine, monkeypatch):
             4,
             predict_every=3,
             snapshot_every=1,
+            lookahead=[5, 10],
             skip_last=0,
         )
         schedulers.append(torch.optim.lr_scheduler.StepLR(optimizer, 2, 0.5))

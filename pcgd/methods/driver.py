@@ -76,6 +76,11 @@ class Driver:
         return [
             {
                 "attributes": {key: value for key, value in vars(own).items() if _is_plain(value, indices)},
+                "by_parameter": {
+                    key: by_index
+                    for key, value in vars(own).items()
+                    if key != "state" and (by_index := _by_index(value, indices))
+                },
                 "state": [dict(getattr(own, "state", {}).get(tensor, {})) for tensor in self.tensors],
                 "shared": {k: v for k, v in getattr(own, "state", {}).items() if _is_plain([k, v], indices)},
                 "groups": [{k: v for k, v in group.items() if _is_plain(v, indices)} for group in own.param_groups],
@@ -86,6 +91,8 @@ class Driver:
     def restore(self, state: list[dict[str, Any]]) -> None:
         for own, stored in zip(nested(self.optimizer), state, strict=True):
             vars(own).update(stored["attributes"])
+            for key, by_index in stored.get("by_parameter", {}).items():  # release 0.2 stored none
+                vars(own).setdefault(key, {}).update({self.tensors[i]: value for i, value in by_index.items()})
             getattr(own, "state", {}).update(stored["shared"])
             for tensor, values in zip(self.tensors, stored["state"], strict=True):
                 if values:
@@ -102,6 +109,12 @@ def _is_plain(value: object, parameters: Mapping[int, int]) -> bool:
     return type(value) in (bool, int, float, str, type(None)) or (
         torch.is_tensor(value) and id(value) not in parameters
     )
+
+
+def _by_index(value: object, parameters: Mapping[int, int]) -> dict[int, Any]:
+    """Of a dict from parameters to plain values."""
+    fits = isinstance(value, dict) and all(id(k) in parameters and _is_plain(v, parameters) for k, v in value.items())
+    return {parameters[id(key)]: own for key, own in value.items()} if fits else {}  # type: ignore[attr-defined]
 
 
 def _groups(optimizer: OwnOptimizer, parameters: Mapping[str, Tensor]) -> list[Any]:

@@ -1,6 +1,7 @@
 """An optimizer that steps with another and follows it with a rule."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -31,9 +32,8 @@ class Wrapper[R: Rule](Optimizer):
 
     def __init__(self, inner: Optimizer, rule: R, total_steps: int | None = None) -> None:
         require(hasattr(inner, "param_groups"), "inner optimizer", type(inner).__name__, "must be an optimizer")
-        if total_steps is not None:
-            require_count("total_steps", total_steps := _whole(total_steps), least=1)
-        self.inner, self.rule, self.total_steps = inner, rule, total_steps
+        self.inner, self.rule = inner, rule
+        self.total: int | None = _checked_total(total_steps)
         self.steps = 0
         self.kept: dict[Tensor, dict[str, Tensor]] = {}  # the rule's buffers for each parameter
         self.numbers: dict[str, float] = {}
@@ -47,6 +47,17 @@ class Wrapper[R: Rule](Optimizer):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # sets up the hooks; Optimizer.__init__ would make groups too
         self._forget()
+
+    @property
+    def total_steps(self) -> int | None:
+        return self.total
+
+    @total_steps.setter
+    def total_steps(self, value: int | None) -> None:
+        """Half a period's sum, made for another length or timetable, would scale the weights. So it starts again."""
+        if (total := _checked_total(value)) != self.total:
+            self.total, self.kept = total, {}
+            self._forget()
 
     @property
     def state(self) -> Any:
@@ -70,6 +81,8 @@ class Wrapper[R: Rule](Optimizer):
         getattr(self.inner, "eval", lambda: None)()
 
     def step(self, closure: Callable[[], Any] | None = None, **keywords: Any) -> Any:
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            raise RuntimeError(f"A CUDA graph would freeze {type(self).__name__}'s count of steps: step outside it")
         args: tuple[Any, ...] = (self,) if closure is None else (self, closure)
         for before in self._optimizer_step_pre_hooks.values():
             args, keywords = before(self, args, keywords) or (args, keywords)
@@ -90,37 +103,54 @@ class Wrapper[R: Rule](Optimizer):
         for before in self._optimizer_state_dict_pre_hooks.values():
             before(self)
         if self.steps:
-            self._track(self.steps + 1)  # so that every checkpoint has the same keys
+            self._complete()
         kept = {index: self.kept[own] for index, own in enumerate(self._parameters()) if own in self.kept}
-        own = Own(self.steps, dict.fromkeys(self.rule.numbers, 0.0) | self.numbers, kept)
+        settings = asdict(self.rule) | {"total_steps": self.total}
+        own = Own(self.steps, dict.fromkeys(self.rule.numbers, 0.0) | self.numbers, kept, settings)
         state_dict = joined(self.inner.state_dict(), own, self._name, len(self._parameters()))
         for after in self._optimizer_state_dict_post_hooks.values():
             state_dict = after(self, state_dict) or state_dict
         return state_dict
 
     def load_state_dict(self, state_dict: StateDict) -> None:
+        """As torch does with hyperparameters, this restores the keywords too. `total_steps` stays as it is."""
         state_dict = dict(state_dict)
         for before in self._optimizer_load_state_dict_pre_hooks.values():
             state_dict = before(self, state_dict) or state_dict
         inner, own = parted(state_dict, self._name)
-        parameters, expected = self._parameters(), self._expected(own.numbers)
+        settings = own.settings or self._settings_of_format_1() | {"total_steps": self.total}
+        rule = self._stored_rule({key: value for key, value in settings.items() if key != "total_steps"})
+        parameters, expected = self._parameters(), self._expected(rule, own.numbers)
         for index, buffers in own.kept.items():
             require(buffers.keys() == expected, "state dict", list(buffers), f"these settings keep {sorted(expected)}")
             for buffer in buffers.values():
                 fits = index < len(parameters) and buffer.shape == parameters[index].shape
                 require(fits, "state dict", tuple(buffer.shape), f"is not the shape of parameter {index}")
         self.inner.load_state_dict(inner)
-        self.steps, self.numbers = own.steps, dict(own.numbers)
+        self.rule, self.steps, self.numbers = rule, own.steps, dict(own.numbers)
         self.kept = {
             parameters[index]: {name: _wide(parameters[index], buffer) for name, buffer in buffers.items()}
             for index, buffers in own.kept.items()
         }
+        self.total, self.total_steps = settings["total_steps"], self.total
         self._forget()
         for after in self._optimizer_load_state_dict_post_hooks.values():
             after(self)
 
-    def _expected(self, numbers: Mapping[str, float]) -> set[str]:
-        return set(self.rule.buffers)
+    def _settings_of_format_1(self) -> dict[str, Any]:
+        return {}
+
+    def _stored_rule(self, settings: dict[str, Any]) -> R:
+        alike = settings.keys() == asdict(self.rule).keys()
+        require(alike, "state dict", settings, f"these are not the keywords of {type(self).__name__}")
+        return type(self.rule)(**settings)
+
+    def _expected(self, rule: R, numbers: Mapping[str, float]) -> set[str]:
+        return set(rule.buffers)
+
+    def _complete(self) -> None:
+        """Give late weights their buffers, so that every checkpoint has the same keys."""
+        self._track(self.steps + 1, keep_frozen=True)
 
     def _inner_step(self, closure: Callable[[], Any] | None = None, **keywords: Any) -> Any:
         return self.inner.step(**keywords) if closure is None else self.inner.step(closure, **keywords)
@@ -130,7 +160,7 @@ class Wrapper[R: Rule](Optimizer):
 
     @torch.no_grad()
     def _take_turn(self) -> None:
-        rule, step, total = self.rule, self.steps, self.total_steps
+        rule, step, total = self.rule, self.steps, self.total
         self._turn = rule.next_turn(step, total)
         if not (track := self._track(step)).weights:
             return
@@ -149,12 +179,12 @@ class Wrapper[R: Rule](Optimizer):
         yield from carried(self._core, parameters, self.iterates)
 
     @torch.no_grad()
-    def _track(self, step: int) -> ShardedTrack:
+    def _track(self, step: int, keep_frozen: bool = False) -> ShardedTrack:
         """Before the turn at `step`. Weights that join late count as having stood still, and frozen ones leave."""
-        trained = [own for own in self._parameters() if own.requires_grad]
+        trained = [own for own in self._parameters() if own.requires_grad or (keep_frozen and own in self.kept)]
         signature = [(id(own), own.device, own.dtype) for own in trained]
         if self._cached is None or self._cached.is_view or signature != self._signature:
-            rest = self.rule.at_rest(step, self.total_steps)
+            rest = self.rule.at_rest(step, self.total)
             self.kept = {
                 own: {name: buffer.to(own.device, _wide_type(own)) for name, buffer in self.kept[own].items()}
                 if own in self.kept
@@ -166,7 +196,7 @@ class Wrapper[R: Rule](Optimizer):
         return self._cached
 
     def _forget(self) -> None:
-        self._turn = self.rule.next_turn(self.steps, self.total_steps)
+        self._turn = self.rule.next_turn(self.steps, self.total)
         self._cached, self._signature = None, []
 
     def _parameters(self) -> Tensors:
@@ -185,9 +215,12 @@ class Wrapper[R: Rule](Optimizer):
         return f"pcgd{len(self._wrapped) or ''}"
 
 
-def _whole(number: Any) -> Any:
-    """A count of steps often comes from a division."""
-    return int(number) if isinstance(number, float) and number.is_integer() else number
+def _checked_total(steps: float | None) -> int | None:
+    if steps is None:
+        return None
+    whole = isinstance(steps, float) and steps.is_integer()  # a count of steps often comes from a division
+    require_count("total_steps", int(steps) if whole else steps, least=1)
+    return int(steps)
 
 
 def _wide_type(weights: Tensor) -> torch.dtype:

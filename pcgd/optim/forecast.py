@@ -66,6 +66,13 @@ class Forecast(Rule):
         return self.predict_every // self.snapshot_every
 
     @property
+    def idle_keys(self) -> list[str]:
+        """The settings of variants that are off."""
+        used = {"ridge": self.fit == "rna", "guard_scales": bool(self.guard)}
+        used |= dict.fromkeys(["adapt_rate", "adapt_limit"], self.adapt != "none")
+        return [key for key in used if not used[key]]
+
+    @property
     def candidates(self) -> int:
         """What a guard compares: no jump, and then each landing."""
         return 2 + len(self._scales)

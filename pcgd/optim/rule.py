@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 
@@ -42,6 +42,7 @@ class Track:
 class Rule(ABC):
     """`step` counts the updates taken, and `total` is their number at the end, if known."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]  # its settings
     guard: int = 0  # the batches on which its landings, and staying, are compared
     moves: ClassVar[bool] = True
     numbers: ClassVar[tuple[str, ...]] = ()  # what a run may keep beside its buffers; each starts at 0

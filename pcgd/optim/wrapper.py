@@ -1,6 +1,7 @@
 """PCGD and its rivals, each around any optimizer."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -14,13 +15,15 @@ from pcgd.optim.judge import Judge
 from pcgd.optim.rule import Landing, Tensors
 from pcgd.optim.shards import local
 
+_LOOKAHEAD = 1  # the paper's [5, 10] throws a net far off at the rates that people train with
+
 
 class PCGD(Wrapper[Forecast]):
     """Step with `inner`, and every `predict_every` steps jump to where a fit of the weights' path points.
 
-    The keywords are those of `Forecast`; `guard` needs a `judge`. Without `total_steps` the lookahead and the period
-    stay at their first values, and no prediction is skipped. A jump leaves the inner optimizer's momentum alone, and
-    takes along any copy of the weights that it steps from.
+    The keywords are those of `Forecast`, with a shorter default lookahead; `guard` needs a `judge`. Without
+    `total_steps` the lookahead and the period stay at their first values, and no prediction is skipped. A jump leaves
+    the inner optimizer's momentum alone, and takes along any copy of the weights that it steps from.
     """
 
     def __init__(
@@ -28,10 +31,12 @@ class PCGD(Wrapper[Forecast]):
         inner: Optimizer,
         total_steps: int | None = None,
         *,
-        lookahead: float | Sequence[float] = (5, 10),
+        lookahead: float | Sequence[float] | None = None,
         judge: Judge | None = None,
         **forecast: Any,
     ) -> None:
+        self.lookahead_was_given = lookahead is not None
+        lookahead = _LOOKAHEAD if lookahead is None else lookahead
         span = list(lookahead) if isinstance(lookahead, Sequence) else [lookahead, lookahead]
         rule, self.judge = Forecast(lookahead=span, **forecast), judge
         require(bool(rule.guard) == (judge is not None), "guard", rule.guard, "guard and judge go together")
@@ -41,7 +46,8 @@ class PCGD(Wrapper[Forecast]):
         if "sums" in state:  # pickled by 0.2
             kept = {weights: {"forecast": total} for weights, total in state.pop("sums").items()}
             state |= {"rule": Forecast(**vars(state.pop("forecast"))), "kept": kept}
-            state |= {"numbers": {}, "iterates": (), "judge": None}
+            state |= {"total": state.pop("total_steps"), "numbers": {}, "iterates": (), "judge": None}
+            state["lookahead_was_given"] = True
         super().__setstate__(state)
 
     @property
@@ -50,7 +56,18 @@ class PCGD(Wrapper[Forecast]):
         return self.rule.extra_passes(self.steps, self.total_steps)
 
     def _choose(self, weights: Tensors, landings: list[Landing]) -> Landing | None:
-        return self.judge.choose(weights, landings, self.rule.guard, self.steps) if self.judge else landings[0]
+        if self.judge and self.rule.guard:
+            return self.judge.choose(weights, landings, self.rule.guard, self.steps)
+        return landings[0]
+
+    def _settings_of_format_1(self) -> dict[str, Any]:
+        """What release 0.2 made of the same call: its default lookahead was the paper's."""
+        return asdict(self.rule) | ({} if self.lookahead_was_given else {"lookahead": Forecast().lookahead})
+
+    def _stored_rule(self, settings: dict[str, Any]) -> Forecast:
+        rule = super()._stored_rule(settings)
+        require(not rule.guard or self.judge is not None, "state dict", rule.guard, "it has a guard: give a judge")
+        return rule
 
 
 class RNA(PCGD):
@@ -81,7 +98,7 @@ class Averaged(Wrapper[Average]):
         super().eval()
         if self.numbers.get("testing") or not self.rule.has_begun(self.steps):
             return
-        track = self._track(self.steps + 1)
+        track = self._track(self.steps + 1, keep_frozen=True)
         for weights, buffers in self.kept.items():
             buffers["training"] = weights.clone()
         self.numbers["testing"] = 1.0
@@ -95,8 +112,12 @@ class Averaged(Wrapper[Average]):
                 local(weights).copy_(local(buffers.pop("training")))
         super().train()
 
-    def _expected(self, numbers: Mapping[str, float]) -> set[str]:
-        return {*self.rule.buffers, *["training"] * bool(numbers.get("testing"))}
+    def _expected(self, rule: Average, numbers: Mapping[str, float]) -> set[str]:
+        return {*rule.buffers, *["training"] * bool(numbers.get("testing"))}
+
+    def _complete(self) -> None:
+        if not self.numbers.get("testing"):  # weights that joined now would have no training values
+            super()._complete()
 
     def _inner_step(self, closure: Callable[[], Any] | None = None, **keywords: Any) -> Any:
         if self.numbers.get("testing"):

@@ -89,11 +89,11 @@ class Method:
         return bool(self.slow or self.forecast)
 
     def rule_settings(self) -> dict[str, Any]:
-        """A variant's key is left out at its default, so that adding one changes no stored run's hash."""
+        """A variant's key is left out at its default or when idle, so that adding one changes no stored run's hash."""
         forecast = self.forecast and {
             key: value
             for key, value in asdict(self.forecast).items()
-            if key in PAPERS_KEYS or value != getattr(Forecast(), key)
+            if key in PAPERS_KEYS or (value != getattr(Forecast(), key) and key not in self.forecast.idle_keys)
         }
         others = {"slow": self.slow, "average": self.average}
         return {"forecast": forecast} | {name: asdict(rule) for name, rule in others.items() if rule}
