@@ -14,6 +14,7 @@ import pytest
 from filelock import FileLock
 
 from pcgd.cli import main
+from tests.optimizer_support import descend
 from tests.support import ROOT, TINY
 
 
@@ -172,6 +173,8 @@ def test_the_manuals_examples_work():
     assert len(commands) > 4
     for command in commands:
         main(["--show-config", *shlex.split(command)])
-    (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/methods.md").read_text("utf-8"), re.DOTALL)
-    exec(script, names := {})
-    assert names["optimizer"].steps == 12
+    scripts = re.findall(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text("utf-8"), re.DOTALL)
+    exec("".join(scripts), names := {})
+    assert names["optimizer"].steps == 600
+    descend(names["guarded"], 150)
+    assert names["guarded"].extra_passes == 10

@@ -38,11 +38,11 @@ def test_it_keeps_one_float32_copy_also_after_a_load(dtype, keywords):
 
 
 def test_only_snapshots_touch_the_weights():
-    """So the cost is one pass in 15 steps."""
+    """So the cost is under one pass in 15 steps. At the default length the fourth snapshot has no share."""
     optimizer = PCGD(idle(parameter(1)))
     optimizer.step()
     versions = [(optimizer.step(), buffers(optimizer)[0]._version)[1] for _ in range(149)]
-    assert [step + 3 for step in np.flatnonzero(np.diff(versions))] == list(range(15, 151, 15))
+    assert [step + 3 for step in np.flatnonzero(np.diff(versions))] == [15, 30, 45, *range(75, 151, 15)]
 
 
 @each_wrapper

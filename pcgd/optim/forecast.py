@@ -17,6 +17,7 @@ from pcgd.optim.fits import Curve, Exponential, Fit, Limit, Polynomial
 from pcgd.optim.rule import Landing, Rule, Tensors, Track, next_multiple, require_count
 
 PAPERS_KEYS = ("predict_every", "snapshot_every", "degree", "lookahead", "growth", "skip_last")
+_NO_SHARE = 1e-14  # what rounding leaves of 0
 _FEWEST_SNAPSHOTS = {"polynomial": 1, "exponential": 3, "rna": 2}
 
 
@@ -109,7 +110,7 @@ class Forecast(Rule):
     def record(self, track: Track, step: int, total: int | None) -> None:
         period = self._period(step, total)
         for name, share in self._shares(period.index(step) + 1, period[-1], total).items():
-            if share:
+            if abs(share) > _NO_SHARE:
                 torch._foreach_add_(track.buffers[name], track.weights, alpha=share)
 
     def last_move(self, step: int, total: int | None) -> int:
