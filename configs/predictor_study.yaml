@@ -1,7 +1,7 @@
 # pcgd-study predictor: see docs/predictor.md. Change a value with study.<key>=<value>.
 
 overrides: [experiment=caffe, dataset.reshuffle=true, dataset.validation=5000, reference=null, "figures=[]"]
-effort: {trials: 16, shortlist: 4, tuning_seeds: 3, final_seeds: 11} # for each method of a setting
+effort: {trials: 16, shortlist: 4, tuning_seeds: 3, seeds: 11} # for each method of a setting
 
 settings: # the first picks the winner
   cifar10:
@@ -34,7 +34,7 @@ settings: # the first picks the winner
     iterations: 900
     tests: 12
     below: 0.5
-    effort: {trials: 8, shortlist: 3, tuning_seeds: 2, final_seeds: 8} # its runs cost ten times as much
+    effort: {trials: 8, shortlist: 3, tuning_seeds: 2, seeds: 8} # its runs cost ten times as much
     solver:
       lr: {log: [0.002, 0.02]}
       betas: {choice: [[0.8, 0.999], [0.9, 0.999]]}

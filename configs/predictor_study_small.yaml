@@ -12,7 +12,7 @@ overrides:
   - solver.batch_size=32
   - reference=null
   - figures=[]
-effort: {trials: 8, shortlist: 3, tuning_seeds: 2, final_seeds: 5}
+effort: {trials: 8, shortlist: 3, tuning_seeds: 2, seeds: 5}
 
 settings:
   cifar10: {iterations: 1200, tests: 12, below: 1}

@@ -23,7 +23,7 @@ from pcgd.plan import Run
 from pcgd.settings.launching import FUSED_SEEDS
 from pcgd.settings.layers import OwnNet
 from pcgd.settings.methods import Method
-from pcgd.settings.schema import Experiment
+from pcgd.settings.schema import MAX_SEEDS, Experiment
 from pcgd.settings.targets import Target
 from pcgd.settings.tasks import Task
 from pcgd.store.files import typed_path
@@ -60,8 +60,8 @@ class Planner:
         options, point = experiment.options, " ".join(experiment.swept)
         if point:
             self._say(f"\nSweep point {point}")
-        code, data = self._read_code(experiment), self._load(experiment, backend.device)
-        data = blinded(data) if experiment.blind else data
+        code, whole = self._read_code(experiment), self._load(experiment, backend.device)
+        data = blinded(whole) if experiment.tuning else whole
         facts = experiment.net, data.shape, data.classes
         layout = self._once(("layout", facts), lambda: Layout(*facts))
         if isinstance(experiment.net, OwnNet):
@@ -82,7 +82,7 @@ class Planner:
                 backend, reason = backend.plain(options.precision), objection
         seeds = options.seeds or (FUSED_SEEDS if backend.engine == "fused" else 1)
 
-        *others, last = (f"{data.sizes[split]:,} {word}" for split, word in _SPLITS.items() if split in data.sizes)
+        *others, last = (f"{whole.sizes[split]:,} {word}" for split, word in _SPLITS.items() if split in whole.sizes)
         noun = "images" if isinstance(data, Images) else "examples"
         self._say(f"Data: {experiment.dataset.name}, {data.origin}, {', '.join(others)} and {last} {noun}")
         self._say(f"Engine: {backend.engine} in {backend.precision} on {backend.hardware} ({reason})")
@@ -91,14 +91,16 @@ class Planner:
         plan = {}
         for name, method in experiment.methods.items():
             order = f" reshuffle={experiment.reshuffled[name]}".lower() if name in experiment.reshuffled else ""
-            self._say(f"  {name}: {_describe(method)}{order}")
+            if not experiment.tuning:
+                self._say(f"  {name}: {_describe(method)}{order}")
             if not traits[name].restorable:
                 self._say(f"  {name} keeps state that cannot be saved, so an interrupted run of it starts again")
+            logged = experiment.labels[name] if experiment.tuning else f"{name} {point}".strip()
             first = Run(
-                f"{name} {point}".strip(), method, 0, experiment.dataset_of(name), workload(name), backend,
+                logged, method, 0, experiment.dataset_of(name), workload(name), backend,
                 out_folder(experiment), traits[name], code[name], options.save_weights,
             )  # fmt: skip
-            plan[name] = [replace(first, seed=seed) for seed in range(seeds)]
+            plan[name] = [replace(first, seed=MAX_SEEDS * experiment.tuning + seed) for seed in range(seeds)]
         return plan
 
     def _once[T](self, key: object, compute: Callable[[], T]) -> T:

@@ -2,7 +2,8 @@
 
 __lazy_modules__ = ["pcgd.collect"]
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 
@@ -15,6 +16,7 @@ from pcgd.launch.shares import deal, runs_by_folder, train_here
 from pcgd.launch.submissions import wait_for_earlier_jobs
 from pcgd.launch.workers import train_in_workers, worker_count
 from pcgd.nets.layout import Layout
+from pcgd.plan import Plan
 from pcgd.planner import Planner, out_folder
 from pcgd.settings.layers import Net
 from pcgd.settings.schema import Experiment
@@ -22,7 +24,13 @@ from pcgd.store.claim import claim, tidy
 
 
 def launch(experiments: list[Experiment], console: Console) -> None:
-    """Train the runs that are not stored yet, packing all the points of a sweep together, then report each point."""
+    with trained(experiments, console, Planner(console)) as plans:
+        publish(experiments, plans, console)
+
+
+@contextmanager
+def trained(experiments: list[Experiment], console: Console, planner: Planner) -> Iterator[list[Plan]]:
+    """Train the runs that are not stored yet, packing all the points of a sweep together. It holds their folders."""
     launching = experiments[0].launching
     outs = sorted({out_folder(experiment).resolve() for experiment in experiments})
     cluster = None if launching.launcher == "here" else Cluster(experiments, outs, console)
@@ -39,7 +47,6 @@ def launch(experiments: list[Experiment], console: Console) -> None:
         if cluster:
             plans = cluster.plans()
         else:
-            planner = Planner(console)
             plans = [planner.plan(experiment, *choice) for experiment, choice in zip(experiments, choices, strict=True)]
         distinct = runs_by_folder(plans)
         pending = [run for run in distinct.values() if run.folder.finished() is None]
@@ -50,4 +57,4 @@ def launch(experiments: list[Experiment], console: Console) -> None:
             train_in_workers(deal(pending, workers, experiments, plans), console)
         else:
             train_here(pending, experiments, console)
-        publish(experiments, plans, console)
+        yield plans

@@ -72,7 +72,7 @@ class Experiment:
     launching: Launching
     overrides: list[str] = field(default_factory=list)
     swept: list[str] = field(default_factory=list)  # the overrides that set this point apart in a sweep
-    blind: bool = False  # for tuning: the validation split is scored in place of the test split
+    tuning: bool = False  # its methods are trials, with seeds of their own and no score on the test split
     paper: Paper | None = None
     reshuffled: dict[str, bool] = field(default_factory=dict)  # methods' own values for `dataset.reshuffle`
 

@@ -1,35 +1,39 @@
-"""The predictor study's table and figure, from its saved curves."""
+"""The predictor study's table, figure and page, from its saved curves."""
 
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from omegaconf import OmegaConf
 from rich.console import Console
 
 from pcgd.errors import UserError
-from pcgd.report.canvas import band, captioned, nth_style, save_figure, work_axis
+from pcgd.report.canvas import band, captioned, nth_style, work_axis
 from pcgd.report.caption import facts
-from pcgd.report.comparison import Comparison, read_folder
-from pcgd.report.formats import show, write_table
-from pcgd.report.intervals import CONFIDENCE, Ratio, paired_ratio, work_to
-from pcgd.report.tables import Table, best_and_final
+from pcgd.report.comparison import Cell, Comparison, read_folder
+from pcgd.report.medians import CONFIDENCE
+from pcgd.report.page import Page
+from pcgd.report.scores import best_and_final
+from pcgd.report.tables import RATIO_LEGEND, Table, interval_text, percent_text, ratio_text
+from pcgd.report.verdict import listed
 from pcgd.store.curves import read_curves
 from pcgd.store.files import write_text
 from pcgd.store.views import CURVES, Provenance
 from pcgd.studies.tuned import BASELINE, CONTROL, GOAL, TUNED, Tuned, read_tuned
 
-_WIDEST = 1.5  # ratio, on the figure
-_LEVELS = {"best": "the baseline's best", "lower": "the lower level"}
-_LEGEND = (
-    "A ratio is the median over fresh seeds of a method's gradient evaluations to a level, over the baseline's or the"
-    f" control's on that seed, with its {CONFIDENCE:.0%} interval. The level is the best validation accuracy of that"
-    " seed's baseline, or a little below it. A run that never gets there counts as slowest. The control is the baseline"
-    " tuned to be early. The star marks the winner, which was chosen before these seeds ran."
+_WIDEST = 150  # percent, on the figure
+_COLUMNS = {  # each one's reference, and whether its level is the lower one
+    "best": ("To the baseline's best", BASELINE, False),
+    "lower": ("To the lower level", BASELINE, True),
+    "control": ("Against the control", CONTROL, True),
+}
+_TERMS = (
+    "A level is the best validation accuracy of that seed's baseline, or a little below it. The control is the baseline"
+    " tuned to be early. The winner was chosen before these seeds ran."
 )
 
 
@@ -45,30 +49,26 @@ class _Result:
     def read(cls, folder: Path) -> Self:
         tuned, (test, provenance) = read_tuned(folder), read_folder(folder)
         name = f"validation_{provenance.primary.name}"
+        if name not in provenance.metrics or not {BASELINE, CONTROL, tuned.winner} <= test.curves.keys():
+            raise UserError(f"{folder / CURVES} does not hold the curves that {TUNED} describes")
         held_out = replace(provenance, metrics={name: provenance.metrics[name]})
         validation = replace(Comparison.of(read_curves(folder / CURVES, held_out), held_out), in_evaluations=True)
-        seeds = {name: set(validation.curves.get(name, ())) for name in provenance.methods}
-        if any(not own or own != seeds[BASELINE] for own in seeds.values()):
-            raise UserError(f"{folder / CURVES} must hold the same seeds for {', '.join(seeds)}")
         return cls(folder.name, tuned, provenance, validation, test)
 
-    def levels(self, level: str) -> dict[int, float]:
-        below = self.tuned.below * (level == "lower")
-        return {seed: curve.best[-1] - below for seed, curve in self.validation.curves[BASELINE].items()}
-
-    def ratio(self, method: str, reference: str, level: str) -> Ratio:
-        return paired_ratio(self.validation.curves[method], self.validation.curves[reference], self.levels(level))
+    def cell(self, method: str, column: str) -> Cell:
+        _, reference, lower = _COLUMNS[column]
+        pair = replace(self.validation, curves={name: self.validation.curves[name] for name in (reference, method)})
+        return pair.cell(method, lambda curve: curve.best[-1] - lower * self.tuned.below)
 
     def label(self, method: str) -> str:
-        return self.provenance.label(method) + " ★" * (method == self.tuned.winner)
+        return self.provenance.label(method) + " (winner)" * (method == self.tuned.winner)
 
     def about(self) -> str:
-        known, effort = facts(self.test, self.provenance), self.tuned.effort
-        budget = self.provenance.methods[BASELINE]["max_iter"]
+        known, budget = facts(self.test, self.provenance), self.provenance.methods[BASELINE]["max_iter"]
         shortened = f" (scale {self.provenance.scale:g})" * (self.provenance.scale != 1)
         return (
-            f"{known['data']}, {known['net']}, {budget:,} iterations{shortened},"
-            f" {effort['trials']} trials a method, {known['seeds']}, lower level {self.tuned.below:g} below the best."
+            f"{known['data']}, {known['net']}, {budget:,} iterations{shortened}, {self.tuned.effort['trials']} trials a"
+            f" method, {known['seeds']}, lower level {self.tuned.below:g} below the best."
             f" {known['engine']} on {known['hardware']}."
         )
 
@@ -76,71 +76,93 @@ class _Result:
 def report(out: Path, console: Console, shown: bool = True) -> None:
     """Of the settings that have finished."""
     found = sorted((_Result.read(file.parent) for file in out.glob(f"*/{TUNED}")), key=lambda own: own.tuned.position)
-    winner = found[0].tuned
-    results = [own for own in found if (own.tuned.winner, own.tuned.predictor) == (winner.winner, winner.predictor)]
-    for stale in (own for own in found if own.name not in [kept.name for kept in results]):
-        console.print(f"Left out: {stale.name} ran with an earlier winner")
+    winner, results = found[0].tuned, []
+    for own in found:
+        if (own.tuned.winner, own.tuned.predictor) == (winner.winner, winner.predictor):
+            results.append(own)
+        else:
+            console.print(f"Left out: {own.name} ran with an earlier winner")
+    write_text(out / "winner.yaml", OmegaConf.to_yaml({"label": "PCGD-auto"} | winner.predictor))
     keys = ", ".join(f"{key} {value}" for key, value in winner.predictor.items())
     caption = " ".join([f"The winner's settings: {keys}.", *(result.about() for result in results)])
-    write_table(table := _table(results), caption, out / "predictor")
-    _draw(results, f"Above: the median and range of the seeds. {_LEGEND} {caption}", out / "predictor")
-    write_text(out / "winner.yaml", OmegaConf.to_yaml({"label": "PCGD-auto"} | winner.predictor))
-    if shown:
-        show(replace(table, legend=f"{table.legend} {caption}"), console)
-        console.print(f"\nIn {out}: predictor.*, and winner.yaml, which is a method's file")
+    page = Page(out, "Does a predictor save work?", caption, console if shown else Console(quiet=True))
+    page.table("predictor", _table(results))
+    page.figure("predictor", _draw(results, caption))
+    page.finish(_verdict(results), list(dict.fromkeys(result.provenance.command for result in results)), {})
+
+
+def _verdict(results: list[_Result]) -> list[str]:
+    def needs(column: str) -> str:
+        cells = [(own.tuned.label, own.cell(own.tuned.winner, column)) for own in results]
+        return listed([f"{_needs(cell)}{interval_text(cell)} ({label})" for label, cell in cells])
+
+    first = results[0]
+    met = [own.tuned.label for own in results if own.cell(own.tuned.winner, "best").high <= 100 * GOAL]
+    return [
+        f"The best predictor ({first.provenance.label(first.tuned.winner)}) is {'' if met else 'not '}shown to need only"
+        f" {GOAL:.0%} of the tuned baseline's gradient evaluations{f' in {listed(met)}' * bool(met)}.",
+        f"To the baseline's best validation accuracy it needs {needs('best')}.",
+        f"To the lower level it needs {needs('lower')}.",
+    ]
+
+
+def _needs(cell: Cell) -> str:
+    return "more than it was given" if math.isinf(cell.ratio) else percent_text(cell)
 
 
 def _table(results: list[_Result]) -> Table:
     rows, records = [], []
     for result in results:
-        for method, runs in result.validation.curves.items():
-            work = median(work_to(runs[seed], level) for seed, level in result.levels("best").items())
-            (_, final), numbers = best_and_final(result.test.curves[method], result.test.metric)
-            cells = ["never" if math.isinf(work) else f"{work:,.0f}"]
-            record: dict[str, Any] = {"setting": result.name, "method": method, "gradient_evaluations": work}
-            for level in _LEVELS:
-                for reference in BASELINE, CONTROL:
-                    ratio = result.ratio(method, reference, level)
-                    reached = f", {ratio.reached}/{ratio.seeds}" * (reference == BASELINE)
-                    trivial = method in (BASELINE, reference)
-                    cells.append("" if trivial else f"{ratio}{reached}")
-                    for end in "least", "most", "low", "high":
-                        record[f"{level}_over_{reference}_{end}"] = None if trivial else round(getattr(ratio, end), 4)
-                record[f"{level}_reached"] = ratio.reached
-            rows.append([result.tuned.label, result.label(method), *cells, final])
+        for method, runs in result.test.curves.items():
+            (_, final), numbers = best_and_final(runs, result.test.metric)
+            iterations, texts = result.provenance.methods[method]["max_iter"], []
+            record: dict[str, Any] = {"setting": result.name, "method": method, "iterations": iterations}
+            for column, (_, reference, _) in _COLUMNS.items():
+                cell, trivial = result.cell(method, column), method in (BASELINE, reference)
+                texts.append("" if trivial else f"{ratio_text(cell)} {cell.verdict}".strip())
+                for key in "ratio", "low", "high", "reached", "is_upper_bound", "verdict":
+                    value = getattr(cell, key)
+                    record[f"{column}_{key}"] = None if trivial else round(value, 4) if type(value) is float else value
+            rows.append([result.tuned.label, result.label(method), f"{iterations:,}", *texts, final])
             finals = {f"test_{key}": value for key, value in numbers.items() if "final" in key}
             records.append(record | {"seeds": len(runs)} | finals)
-    ratios = [f"{level}, over {name}" for level in ("To the best", "To the lower") for name in (BASELINE, CONTROL)]
     return Table(
-        "Gradient evaluations to the tuned baseline's best validation accuracy",
-        f"{_LEGEND} After a ratio come the seeds that reached the level.",
-        ["Setting", "Method", "Evaluations", *ratios, "Final test accuracy"],
+        "Gradient evaluations to a validation accuracy, in percent of the tuned baseline's",
+        f"{RATIO_LEGEND} {_TERMS} Against the control, the work and the lower level are its own.",
+        ["Setting", "Method", "Iterations", *(title for title, *_ in _COLUMNS.values()), "Final test accuracy"],
         rows,
         records,
         name_columns=2,
     )
 
 
-def _draw(results: list[_Result], caption: str, stem: Path) -> None:
+def _draw(results: list[_Result], caption: str) -> Figure:
     rows = [(result, method) for result in results for method in result.validation.curves if method != BASELINE]
     heights = [2.9, 0.9 + 0.25 * len(rows)]
-    with captioned(sum(heights), caption) as figure:
+    legend = f"Medians over seeds: above with their range, below paired and with {CONFIDENCE}% intervals."
+    with captioned(sum(heights), f"{legend} {_TERMS} {caption}") as figure:
         above, under = figure.subfigures(2, height_ratios=heights)
         for axes, result in zip(above.subplots(1, len(results), squeeze=False)[0], results, strict=True):
             _draw_curves(axes, result)
         above.axes[0].set_ylabel("Best validation\naccuracy so far (%)")
-        for axes, (level, title) in zip(under.subplots(1, 2, sharey=True), _LEVELS.items(), strict=True):
+        for axes, column in zip(under.subplots(1, 2, sharey=True), ("best", "lower"), strict=True):
             for place, (result, method) in enumerate(rows):
-                _draw_ratio(axes, place, result.ratio(method, BASELINE, level), _style(result, method)["color"])
+                _draw_ratio(axes, place, result.cell(method, column), _style(result, method)["color"])
                 if method == CONTROL and place:
                     axes.axhline(place - 0.5, color="0.7", linewidth=0.8)
-            axes.axvline(1, color="black", linewidth=1)
-            axes.axvline(GOAL, color="0.4", linewidth=1, linestyle=":")
-            axes.set_xticks([0, GOAL, 1, _WIDEST], ["0", f"{GOAL}\nthe goal", "1", f"{_WIDEST} or more,\nor never"])
+            axes.axvline(100, color="black", linewidth=1)
+            axes.axvline(100 * GOAL, color="0.4", linewidth=1, linestyle=":")
+            ticks = {
+                0: "0",
+                100 * GOAL: f"{100 * GOAL:g}\nthe goal",
+                100: "100",
+                _WIDEST: f"{_WIDEST} or more,\nor never",
+            }
+            axes.set_xticks(list(ticks), list(ticks.values()))
             axes.set_yticks(range(len(rows)), [f"{own.tuned.label}: {own.label(method)}" for own, method in rows])
-            axes.set(xlim=(0, _WIDEST + 0.05), ylim=(len(rows) - 0.5, -0.5), title=f"To {title}")
-            axes.set_xlabel("Gradient evaluations over the baseline's")
-    save_figure(figure, stem)
+            axes.set(xlim=(0, _WIDEST + 5), ylim=(len(rows) - 0.5, -0.5), title=_COLUMNS[column][0])
+            axes.set_xlabel("Gradient evaluations (% of the baseline's)")
+    return figure
 
 
 def _style(result: _Result, method: str) -> dict[str, Any]:
@@ -156,15 +178,14 @@ def _draw_curves(axes: Axes, result: _Result) -> None:
     level, early = (float(np.median([curve.best_by(share) for curve in baseline])) for share in (1, 0.3))
     span = max(level - early, 4 * result.tuned.below, 0.1)
     axes.axhline(level, color="black", linewidth=0.6)
-    work_axis(axes, result.validation)
-    axes.locator_params("x", nbins=3)
+    work_axis(axes, result.validation, ticks=3)
     axes.set(ylim=(level - span, level + span / 3), title=result.tuned.label)
     axes.legend(loc="lower right", fontsize=8, frameon=False)
 
 
-def _draw_ratio(axes: Axes, place: int, ratio: Ratio, colour: str) -> None:
-    """A dot is the median, hollow where it is only an upper bound or off the scale. An arrow is an open end."""
-    low, middle, high = (min(value, _WIDEST) for value in (ratio.low, ratio.most, ratio.high))
-    axes.plot([low, high], [place] * 2, color=colour, linewidth=2, marker=">" * (ratio.high > _WIDEST), markevery=[1])
-    exact = ratio.least == ratio.most <= _WIDEST
+def _draw_ratio(axes: Axes, place: int, cell: Cell, colour: str) -> None:
+    """A dot is the median, hollow where it is only an upper bound or off the scale."""
+    low, middle, high = np.minimum([cell.low, cell.ratio, cell.high], _WIDEST)
+    axes.plot([low, high], [place] * 2, color=colour, linewidth=2)
+    exact = not cell.is_upper_bound and cell.ratio <= _WIDEST
     axes.plot(middle, place, "o", color=colour, markerfacecolor=colour if exact else "white")

@@ -10,6 +10,7 @@ from pcgd.settings.overrides import sweep_points
 from pcgd.settings.schema import Experiment
 from pcgd.settings.typed import require_known, section, typed
 from pcgd.store.files import typed_path
+from pcgd.tuning.arguments import head_of, key_of, meant_for
 from pcgd.tuning.selection import Effort
 from pcgd.tuning.spaces import Values, draw_trials
 from pcgd.tuning.variants import with_variants
@@ -77,7 +78,7 @@ class Protocol:
 
 def read_protocol(arguments: list[str]) -> Protocol:
     """`study.<key>` changes the study, `<setting>.<key>` one setting's experiment, and other keys every experiment."""
-    (point,) = sweep_points([own for own in arguments if _head(own) in _OWN_KEYS], multirun=False)
+    (point,) = sweep_points([own for own in arguments if head_of(own) in _OWN_KEYS], multirun=False)
     given: dict[str, Any] = {own.key: own.value for own in point}
     require_choice("size", size := given.get("size", "full"), _SIZES)
     changes = {key.removeprefix("study."): value for key, value in given.items() if key.startswith("study.")}
@@ -93,17 +94,16 @@ def read_protocol(arguments: list[str]) -> Protocol:
     }
     require(any(not own.rival for own in candidates.values()), "study.candidates", [*candidates], "none can win")
     out = next((own.typed.partition("=")[2] for own in point if own.key == "out"), "results/predictor")
-    shared = [own for own in arguments if _head(own) not in (*_OWN_KEYS, *written)]
 
     def setting(name: str, values: Values) -> Setting:
         key = f"study.settings.{name}"
         effort = typed(Effort, values.pop("effort", None), f"{key}.effort")
         solver, own = section(f"{key}.solver", values.pop("solver", None)), typed(_Outline, values, key)
         length = f"solver.max_iter={own.iterations}", f"solver.test_interval={own.iterations // own.tests}"
-        for_it = [each.partition(".")[2] for each in arguments if _head(each) == name]
-        for taken in {each.partition("=")[0] for each in [*shared, *for_it]} & {*_SET_BY_STUDY}:
+        for_it = meant_for(name, arguments, [*_OWN_KEYS, *written])
+        for taken in set(map(key_of, for_it)) & set(_SET_BY_STUDY):
             raise UserError(f"{taken} has no effect: the study sets it")
-        overrides = [*config["overrides"], *own.overrides, *length, *shared, *for_it, f"out={typed_path(out) / name}"]
+        overrides = [*config["overrides"], *own.overrides, *length, *for_it, f"out={typed_path(out) / name}"]
         (experiment,) = read_experiments(overrides)
         return Setting(name, own.label, experiment, effort, own.below, solver)
 
@@ -111,10 +111,6 @@ def read_protocol(arguments: list[str]) -> Protocol:
     protocol = Protocol(out, settings, [own for own in settings if own.name in chosen], config["schedule"], candidates)
     _check_spaces(protocol)
     return protocol
-
-
-def _head(argument: str) -> str:
-    return argument.lstrip("+").partition("=")[0].partition(".")[0]
 
 
 def _sections(config: Values, key: str) -> dict[str, Values]:

@@ -1,69 +1,51 @@
-"""Trains variants of an experiment's method, through the planner, groups and store that every run goes through."""
+"""Trains variants of an experiment's methods, through the groups, store and launchers that every run goes through."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Self
+from pathlib import Path
 
 import pandas as pd
 from rich.console import Console
 
-from pcgd.engines.backend import choose
-from pcgd.engines.repeatable import repeatable
-from pcgd.errors import require
-from pcgd.launch.shares import deal, runs_by_folder, silent_console, train_here
-from pcgd.launch.workers import train_in_workers, worker_count
+from pcgd.collect import save_views
+from pcgd.launch import trained
 from pcgd.plan import Plan, Run
-from pcgd.planner import Planner, out_folder
-from pcgd.report.caption import counted
+from pcgd.planner import Planner
 from pcgd.report.comparison import Curve, Runs
 from pcgd.settings.schema import Experiment
-from pcgd.store.claim import claim, tidy
 from pcgd.store.curves import EVALUATIONS
+from pcgd.store.views import read_provenance, write_provenance
 from pcgd.tuning.spaces import Values
-from pcgd.tuning.variants import with_variants
+from pcgd.tuning.variants import score_sign, with_variants
 
 
 class Trainer:
     def __init__(self, experiment: Experiment, console: Console) -> None:
-        self._experiment, self._console = experiment, console
-        self._choice, self._planner = choose(experiment), Planner(silent_console())
+        self._experiment, self._console, self._planner = experiment, console, Planner(console)
 
-    @classmethod
-    @contextmanager
-    def of(cls, experiment: Experiment, console: Console) -> Iterator[Self]:
-        """Holds the experiment's folder meanwhile."""
-        launcher = experiment.launching.launcher
-        require(launcher == "here", "launcher", launcher, "tuning runs on this machine")
-        require(bool(experiment.dataset.validation), "dataset.validation", None, "tuning needs a validation split")
-        with claim(out := out_folder(experiment).resolve()), repeatable():
-            tidy(out)
-            yield cls(experiment, console)
+    def validate(self, trials: Mapping[str, Values], seeds: int) -> dict[str, Runs]:
+        """Each trial's curves on the validation split, from seeds that no other run has."""
+        experiment = replace(with_variants(self._experiment, trials, seeds), tuning=True)
+        with self._trained(experiment) as (plan,):
+            sign = score_sign(experiment)
+            return {name: {run.seed: _validation_curve(run, sign) for run in runs} for name, runs in plan.items()}
 
-    def validate(self, trials: Mapping[str, Values], seeds: range) -> dict[str, Runs]:
-        """Each trial's curves on the validation split."""
-        _, plan = self.train(trials, seeds, blind=True)
-        return {name: {run.seed: _validation_curve(run) for run in runs} for name, runs in plan.items()}
+    def rerun(self, chosen: Mapping[str, Values], seeds: int, folder: Path | None = None, command: str = "") -> None:
+        """As an ordinary experiment, whose curves go to `folder`."""
+        with self._trained(experiment := with_variants(self._experiment, chosen, seeds)) as (plan,):
+            if folder:
+                save_views(folder, experiment, plan)
+                write_provenance(folder, replace(read_provenance(folder), command=command))
 
-    def train(self, trials: Mapping[str, Values], seeds: range, blind: bool = False) -> tuple[Experiment, Plan]:
-        """Finished runs, as `collect` takes them."""
-        experiment = replace(with_variants(self._experiment, trials, seeds.stop), blind=blind)
-        whole = self._planner.plan(experiment, *self._choice)
-        plan = {name: runs[seeds.start :] for name, runs in whole.items()}
-        if pending := [run for run in runs_by_folder([plan]).values() if run.folder.finished() is None]:
-            backend = pending[0].backend
-            self._console.print(f"  {counted(len(pending), 'run')}: {backend.engine} engine on {backend.hardware}")
-            if (workers := worker_count(experiment.launching.workers, pending)) > 1:
-                train_in_workers(deal(pending, workers, [experiment], [plan]), silent_console())
-            else:
-                train_here(pending, [experiment], silent_console())
-        return experiment, plan
+    def _trained(self, experiment: Experiment) -> AbstractContextManager[list[Plan]]:
+        return trained([experiment], self._console, self._planner)
 
 
-def _validation_curve(run: Run) -> Curve:
-    record, metric = run.folder.finished(), run.workload.task.metrics[0]
+def _validation_curve(run: Run, sign: int) -> Curve:
+    record, name = run.folder.finished(), run.workload.task.metrics[0].name
     assert record
     rows = pd.DataFrame(record.curve)
-    column = f"validation_{metric.name}" if "validation" in run.workload.data.sizes else metric.name  # see `blinded`
-    scores = rows[column].to_numpy(float) * (1 if metric.better == "higher" else -1)
+    column = f"validation_{name}" if "validation" in run.workload.data.sizes else name  # see `blinded`
+    scores = sign * rows[column].to_numpy(float)
     return Curve(rows["iteration"].to_numpy(), rows[EVALUATIONS].to_numpy(), scores, record.diverged_at)

@@ -1,4 +1,4 @@
-"""An experiment's method becomes many, without composing the configs again for each."""
+"""An experiment's methods become many, without composing the configs again for each."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,34 +8,55 @@ from omegaconf import OmegaConf
 
 from pcgd.errors import require
 from pcgd.settings.methods import Solver, parse_forecast, parse_method
-from pcgd.settings.schedules import SCHEDULES, Schedule
+from pcgd.settings.schedules import SCHEDULES, Fixed
 from pcgd.settings.schema import Experiment
 from pcgd.settings.typed import tagged, typed
 from pcgd.tuning.spaces import Values
 
+_NOT_FOR_THE_METHOD = ("search_space", "reshuffle", "schedule")
+
+
+def config_of(experiment: Experiment) -> dict[str, Any]:
+    return cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(experiment.config_yaml)))
+
+
+def score_sign(experiment: Experiment) -> int:
+    return 1 if experiment.task.metrics[0].better == "higher" else -1
+
+
+def has_validation(experiment: Experiment) -> bool:
+    return bool(experiment.dataset.validation) or "validation" in (experiment.dataset.targets or ())
+
 
 def with_variants(experiment: Experiment, variants: Mapping[str, Values], seeds: int) -> Experiment:
-    """Each variant is the first method with other values for its keys. A `schedule` is given whole, with its `policy`,
-    and `scale` shortens that variant alone.
+    """Each variant is the method that it is `like`, by default the first, with other values for its keys.
+
+    A `schedule` is given whole, with its `policy`, and `scale` shortens that variant alone.
     """
-    options = experiment.options
-    config = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(experiment.config_yaml)))
+    require(has_validation(experiment), "dataset.validation", None, "tuning needs a validation split")
+    options, config = experiment.options, config_of(experiment)
     solver, forecast = typed(Solver, config["solver"], "solver"), parse_forecast(config["pcgd"], "pcgd")
-    settings = {name: config["method"][options.methods[0]] | values for name, values in variants.items()}
-
-    def schedule(values: object) -> Schedule:
-        return tagged(SCHEDULES, "policy", values or config["schedule"], "schedule")
-
-    methods, labels = {}, {}
-    for name, values in settings.items():
-        own = dict(values)
-        scale = own.pop("scale", 1)
+    methods, labels, written, reshuffled = {}, {}, {}, {}
+    for name, values in variants.items():
+        changes = dict(values)
+        like, scale = changes.pop("like", options.methods[0]), changes.pop("scale", 1)
         require(isinstance(scale, int | float) and 0 < scale <= 1, "scale", scale, "must be above 0 and at most 1")
-        labels[name], methods[name] = parse_method(name, own, solver, forecast, schedule, options.scale * scale)
+        written[name] = config["method"][like] | changes
+        own = {"label": like} | {key: value for key, value in written[name].items() if key not in _NOT_FOR_THE_METHOD}
+        schedule = experiment.methods[like].schedule
+        if "schedule" in changes:
+            schedule = tagged(SCHEDULES, "policy", changes["schedule"], f"method.{like}.schedule").scaled(options.scale)
+        labels[name], method = parse_method(like, own, solver, forecast, lambda _: Fixed(""), options.scale * scale)
+        methods[name] = replace(method, schedule=schedule.scaled(scale))
+        if "reshuffle" in written[name]:
+            reshuffled[name] = bool(written[name]["reshuffle"])
+        if scale != 1:
+            written[name]["max_iter"] = round(written[name].get("max_iter", solver.max_iter) * scale)
     return replace(
         experiment,
         options=replace(options, methods=list(methods), seeds=seeds),
         methods=methods,
         labels=labels,
-        config_yaml=OmegaConf.to_yaml(config | {"methods": list(methods), "method": settings}),
+        reshuffled=reshuffled,
+        config_yaml=OmegaConf.to_yaml(config | {"methods": list(methods), "method": written, "seeds": seeds}),
     )
