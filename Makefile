@@ -21,7 +21,7 @@ MAKEOVERRIDES :=
 RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
 
 .PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe study-bounds study-predictor plots test lint
-.PHONY: readings controls
+.PHONY: readings controls compare study-prediction
 .PHONY: bench bench-wrapper bench-shapes bench-commands bench-answers
 
 help: ## this list
@@ -47,6 +47,12 @@ controls: $(INSTALLED) ## cheap explanations beside PCGD, then a map of its peri
 	@$(RUN) -m pcgd --multirun experiment=controls $(OVERRIDES)
 	@$(RUN) -m pcgd --multirun experiment=controls 'methods=[sgd,pcgd]' 'figures=[]' \
 		pcgd.predict_every=75,150,300,600 pcgd.lookahead=0,2,5,10 $(OVERRIDES)
+
+compare: $(INSTALLED) ## tune each method alike, then compare them on fresh seeds
+	@$(RUN) -m pcgd.compare $(OVERRIDES)
+
+study-prediction: $(INSTALLED) ## draw a few weights' snapshots, fits and jumps
+	@$(RUN) -m pcgd.studies prediction $(OVERRIDES)
 
 study-bounds: $(INSTALLED) ## scheme (3) against the bounds of the paper's section 4
 	@$(RUN) -m pcgd.studies bounds $(OVERRIDES)

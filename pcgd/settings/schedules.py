@@ -113,6 +113,18 @@ class Cosine(Schedule):
         return (1 + math.cos(math.pi * done / max_iter)) / 2
 
 
+@dataclass(frozen=True)
+class WarmupCosine(Cosine):
+    warmup: float  # a share of the run
+
+    def __post_init__(self) -> None:
+        require(0 <= self.warmup < 1, "warmup", self.warmup, "must be a share of the run, at least 0 and below 1")
+
+    def factor(self, done: int, max_iter: int) -> float:
+        rise = int(self.warmup * max_iter)
+        return (done + 1) / (rise + 1) if done < rise else super().factor(done - rise, max_iter - rise)
+
+
 SCHEDULES: dict[str, type[Schedule]] = {
     cls.__name__.lower(): cls for cls in (Fixed, Step, MultiStep, Exp, Inv, Poly, Cosine)
-}
+} | {"warmup_cosine": WarmupCosine}

@@ -18,7 +18,11 @@ def main(arguments: list[str] | None = None) -> None:
     predictor = studies.add_parser("predictor", help="tuned predictors against a tuned baseline")
     keys = "size, out, only, any key of pcgd, <setting>.<key> for one setting, or study.<key> of predictor_study.yaml"
     predictor.add_argument("overrides", nargs="*", metavar="key=value", help=keys)
-    plot = studies.add_parser("plot", help="redraw the studies in a folder or below it, from what they saved")
+    prediction = studies.add_parser("prediction", help="a few weights' snapshots, fits and jumps")
+    prediction.add_argument("overrides", nargs="*", metavar="key=value", help="periods, out, or any key of pcgd")
+    plot = studies.add_parser(
+        "plot", help="redraw the studies and contests in a folder or below it, from what they saved"
+    )
     plot.add_argument("folder", type=typed_path)
     parsed = parser.parse_args(arguments)
     draw_without_a_screen()
@@ -32,6 +36,10 @@ def main(arguments: list[str] | None = None) -> None:
             from pcgd.studies.predictor import run
 
             run(parsed.overrides, plain_console())
+        elif parsed.study == "prediction":
+            from pcgd.studies.prediction import run
+
+            run(parsed.overrides, plain_console())
         else:
             _plot(parsed.folder, plain_console())
 
@@ -43,10 +51,13 @@ def _out(typed: str) -> Path:
 
 
 def _plot(folder: Path, console: Console) -> None:
-    from pcgd.studies import bounds, predictor_report, tuned
+    from pcgd.compare import saved, summary
+    from pcgd.studies import bounds, prediction, predictor_report, tuned
 
-    found = {file.parent: bounds.report for file in folder.rglob(bounds.SAVED)}
-    found |= {file.parent.parent: predictor_report.report for file in folder.rglob(f"*/{tuned.TUNED}")}
+    drawers = {bounds.SAVED: bounds.report, prediction.SAVED: prediction.report, saved.CONTEST: summary.summarise}
+    found = [(file.parent, draw) for name, draw in drawers.items() for file in sorted(folder.rglob(name))]
+    studies = {file.parent.parent for file in folder.rglob(f"*/{tuned.TUNED}")}
+    found += [(study, predictor_report.report) for study in sorted(studies)]
     require(bool(found), "folder", str(folder), "no finished study is in it or below it")
-    for study in sorted(found):
-        found[study](study, console)
+    for study, draw in found:
+        draw(study, console)

@@ -26,6 +26,12 @@ def write_trials(file: Path, ranked: Ranked, sign: int) -> None:
     write_text(file, table.to_csv(index=False, lineterminator="\n"))
 
 
+def settings_of(trial: pd.Series) -> dict[str, object]:
+    """A row's values for the method's keys. pandas reads whole numbers beside blanks as floats."""
+    values = trial.drop([*_COLUMNS, "share_of_work"], errors="ignore").dropna()
+    return {str(key): f"{value:g}" if isinstance(value, float) else value for key, value in values.items()}
+
+
 def read_trials(file: Path, method: str) -> pd.DataFrame:
     """One method's, with the chosen one first."""
     try:

@@ -4,6 +4,8 @@ A space is a method's settings in which any value may be `{log: [low, high]}`, `
 `{choice: [...]}`. A key that starts with `one_of` lists spaces, one of which is merged in: for values that go together.
 """
 
+__lazy_modules__ = ["scipy.stats"]
+
 import math
 from collections import defaultdict
 from typing import Any
