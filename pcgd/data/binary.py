@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from pcgd.data.images import Images, Split
+from pcgd.data.images import Images, Split, Stream
 from pcgd.data.sources import spans
 
 
 def binarized(images: Images) -> Images:
-    """Each pixel is drawn once and for all: 1 with probability value / 255. A net gets the zeros and ones as they are."""
+    """Each pixel is drawn once: 1 with probability value / 255. A net gets the zeros and ones as they are."""
 
-    def drawn(split: Split, stream: int) -> Split:
+    def drawn(split: Split | Stream, stream: int) -> Split:
+        assert isinstance(split, Split)
         pixels, bits = split.pixels.numpy(), np.random.PCG64(stream)  # its raw numbers are the same in every NumPy
         ones = np.empty_like(pixels)
         for span in spans(len(pixels), pixels.shape[1:]):

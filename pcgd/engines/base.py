@@ -103,18 +103,15 @@ class Engine(ABC):
         yield
 
     def scores(self) -> list[dict[str, float] | None]:
-        """Each run's test and validation metrics, or None where its outputs have overflowed."""
-        scores = self._scores_on("test")
-        if "validation" not in self.workload.data.sizes:
-            return scores
-        return [
-            own and held and own | {f"validation_{name}": value for name, value in held.items()}
-            for own, held in zip(scores, self._scores_on("validation"), strict=True)
-        ]
-
-    def _scores_on(self, split: str) -> list[dict[str, float] | None]:
-        batches = self.workload.data.batches(split, self._tested_at_once())
-        return self._scorer.score((self.logits(inputs), targets) for inputs, targets in batches)
+        """Each run's metrics by column, or None where its outputs have overflowed."""
+        data, scores = self.workload.data, list[dict[str, float] | None]({} for _ in self.weights)
+        for (split, limit), columns in self.workload.task.measurements("validation" in data.sizes).items():
+            found = self._scorer.score(data.outputs(split, self._tested_at_once(), self.logits, limit), columns)
+            scores = [
+                None if own is None or more is None else own | {columns[name]: value for name, value in more.items()}
+                for own, more in zip(scores, found, strict=True)
+            ]
+        return scores
 
     def _tested_at_once(self) -> int:
         return max(1, _TEST_BYTES_AT_ONCE // self.workload.images.mean.numel())

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import torch
 from torch import Tensor, nn
@@ -43,17 +43,20 @@ class Scorer:
         return values.sum() / (targets != IGNORED).sum() if _by_label(values, targets) else values.mean()
 
     @torch.no_grad()
-    def score(self, batches: Iterable[tuple[Tensor, Tensor]]) -> list[dict[str, float] | None]:
-        """Each run's metrics, from batches of (run, example, ...) outputs and their targets.
+    def score(
+        self, batches: Iterable[tuple[Tensor, Tensor]], names: Collection[str] = ()
+    ) -> list[dict[str, float] | None]:
+        """Each run's metrics, all or those in `names`, from batches of (run, example, ...) outputs and their targets.
 
         A metric that gives a value for each example is averaged. One that gives a single number need not be a mean,
         so it is called once more, on the whole split.
         """
+        metrics = {name: self._metrics[name] for name in names or self._metrics}
         sums, counts = defaultdict[str, Tensor](lambda: torch.zeros(())), defaultdict[str, int](int)
         finite, whole, kept = torch.tensor(True), dict[str, Measure](), []
         for outputs, targets in batches:
             finite = finite & (outputs < math.inf).flatten(1).all(1)  # minus infinity is how a net masks a class
-            for name, metric in self._metrics.items():
+            for name, metric in metrics.items():
                 if name not in whole:
                     values = torch.stack([metric(own, targets) for own in outputs])
                     if values.ndim == 1:
@@ -73,7 +76,7 @@ class Scorer:
             outputs, targets = torch.cat([pair[0] for pair in kept], 1), torch.cat([pair[1] for pair in kept])
             means[name] = [metric(own, targets).item() for own in outputs]
         return [
-            {name: means[name][run] for name in self._metrics} if intact else None
+            {name: means[name][run] for name in metrics} if intact else None
             for run, intact in enumerate(finite.tolist())
         ]
 

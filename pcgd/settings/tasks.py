@@ -1,7 +1,8 @@
 """What a net is trained to do, and how it is scored."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 from pcgd.errors import require, require_choice
 from pcgd.settings.targets import TARGET, Target
@@ -17,6 +18,8 @@ class Metric:
     name: str
     better: str
     target: Target | None  # None for the task's loss
+    split: str = "test"
+    examples: int | None = None  # at most, evenly spaced over the split
 
     @classmethod
     def parse(cls, name: str, values: object) -> Self:
@@ -26,7 +29,11 @@ class Metric:
         require(name.isidentifier() and free, "task.metrics", name, "must be a plain name that is no other column's")
         better = values.pop("better", None)
         require_choice(f"{key}.better", better, ("higher", "lower"))
-        return cls(name, better, Target.parse(values, key) if values or name != "loss" else None)
+        split, examples = values.pop("split", "test"), values.pop("examples", None)
+        require_choice(f"{key}.split", split, ("test", "train"))
+        counted = examples is None or (type(examples) is int and examples > 0)
+        require(counted, f"{key}.examples", examples, "must be a whole number above 0, or null for all")
+        return cls(name, better, Target.parse(values, key) if values or name != "loss" else None, split, examples)
 
 
 @dataclass(frozen=True)
@@ -51,9 +58,25 @@ class Task:
     def has_own_loss(self) -> bool:
         return self.loss != Task.loss
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Later keys are left out at their defaults, so that stored runs keep their hashes."""
+        defaults = ("split", Metric.split), ("examples", Metric.examples)
+        metrics = [dict(item for item in asdict(metric).items() if item not in defaults) for metric in self.metrics]
+        return {"loss": asdict(self.loss), "metrics": metrics}
+
+    def measurements(self, validated: bool) -> dict[tuple[str, int | None], dict[str, str]]:
+        """For each split and number of examples, the metrics that are measured there, with their columns."""
+        places = defaultdict[tuple[str, int | None], dict[str, str]](dict)
+        for metric in self.metrics:
+            places[metric.split, metric.examples][metric.name] = metric.name
+            if validated:
+                places["validation", metric.examples][metric.name] = f"validation_{metric.name}"
+        return places
+
     def columns(self, validated: bool) -> dict[str, dict[str, str]]:
         """Each column of a run's curve, with its split and direction."""
-        first, *others = [(metric.name, "test", metric.better) for metric in self.metrics]
+        first, *others = [(metric.name, metric.split, metric.better) for metric in self.metrics]
         held_out = [(f"validation_{metric.name}", "validation", metric.better) for metric in self.metrics]
         columns = [first, ("train_loss", "train", "lower"), *others, *(held_out if validated else [])]
         return {name: {"split": split, "better": better} for name, split, better in columns}
