@@ -38,6 +38,8 @@ pcgd:
 
 seeds: null # 10 on the fused engine, otherwise 1
 scale: 1
+trial_rates: [1] # factors on each method's lr; the reports show each method at its best
+timed: false # true trains each run alone, and compares the methods in seconds
 device: auto
 engine: auto
 precision: null # float16 on the fused engine, otherwise float32
@@ -55,5 +57,6 @@ slurm:
 save_weights: false # the final and the best, in each run's folder
 figures: [figure1, figure2]
 reference: null # a published accuracy, which becomes a level of the tables
+claimed_speedups: {} # by method: published speed-ups, which the table of times repeats
 out: results/${name}
 cache: ${oc.env:PCGD_CACHE,'~/.cache/pcgd'}

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
+from pcgd.best_trials import best_trials
 from pcgd.errors import UserError
 from pcgd.plan import Plan, Run
 from pcgd.planner import out_folder
@@ -29,7 +30,7 @@ from pcgd.store.views import CURVES, Provenance, Sweep, folder_name, read_proven
 _NOT_A_CHANGE = re.compile(
     r"\+*(experiment|name|out|cache|methods|seeds|scale|device|engine|precision|figures|net|dataset"
     r"|dataset\.(path|name|note)|reference.*|method\..*\.label"
-    r"|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
+    r"|timed|claimed_speedups.*|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
 )
 
 
@@ -58,6 +59,7 @@ def view_folder(out: Path, experiment: Experiment) -> Path:
 
 
 def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
+    experiment, plan, trials = best_trials(experiment, plan, _finished)
     records = {name: [(run, _finished(run)) for run in runs] for name, runs in plan.items()}
     first, first_record = next(iter(records.values()))[0]
     curves = pd.concat(
@@ -88,6 +90,9 @@ def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
         },
         reference=asdict(experiment.reference) if experiment.reference else None,
         figures=experiment.options.figures,
+        timed=experiment.options.timed,
+        trials=trials,
+        claimed_speedups=experiment.claimed_speedups,
         metrics={
             name: {"in_percent": _in_percent(name, curves[name])} | facts
             for name, facts in first_record.metrics.items()
@@ -117,7 +122,7 @@ def _finished(run: Run) -> Record:
 
 def _in_percent(name: str, values: pd.Series) -> bool:
     """Runs store no units, and a user's own accuracy may be a fraction."""
-    return name.endswith("accuracy") and bool(values.min() >= 0 and 1 < values.max() <= 100)
+    return bool(re.search(r"(accuracy|top\d+_error)$", name)) and bool(values.min() >= 0 and 1 < values.max() <= 100)
 
 
 def _rounded(curves: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:

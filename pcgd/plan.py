@@ -34,6 +34,7 @@ class Run:
     traits: Traits = field(default_factory=Traits)
     code: Mapping[str, str] = field(default_factory=dict)  # the fingerprint of the user's net, task and optimizer
     saves_weights: bool = False
+    timed: bool = False  # it trains alone, so that its seconds are its own
 
     @property
     def sampling(self) -> Sampling:
@@ -53,7 +54,7 @@ class Run:
         } | _given(
             layers=isinstance(net, Net) and [asdict(layer) for layer in net.layers],
             net=isinstance(net, OwnNet) and asdict(net.target) | {"code": self.code["net"]},
-            task=task != Task() and asdict(task) | {"code": self.code["task"]},
+            task=task != Task() and task.identity | {"code": self.code["task"]},
         )
 
     @cached_property
@@ -67,7 +68,7 @@ class Run:
             self.shared
             | {"method": method, "seed": self.seed, "reshuffle": self.dataset.reshuffle}
             | _given(optimizer=optimizer and optimizer | {"code": self.code["optimizer"]})
-            | _given(crop=self.dataset.crop, flip=self.dataset.flip, saves_weights=self.saves_weights)
+            | _given(crop=self.dataset.crop, flip=self.dataset.flip, saves_weights=self.saves_weights, timed=self.timed)
         )
 
     def in_float32(self) -> Self:
@@ -93,7 +94,8 @@ def groups(runs: Iterable[Run]) -> list[list[Run]]:
     alike = defaultdict(list)
     for run in runs:
         # A group that loses a run is built anew from its checkpoints, so a run that has none trains alone.
-        apart = run.method.optimizer is None, run.traits.differentiates, run.traits.restorable or id(run)
+        alone = run.timed or not run.traits.restorable
+        apart = run.method.optimizer is None, run.traits.differentiates, alone and id(run)
         alike[run_hash(run.shared), apart].append(run)
     result = []
     for members in alike.values():

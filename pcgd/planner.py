@@ -93,7 +93,7 @@ class Planner:
                 self._say(f"  {name} keeps state that cannot be saved, so an interrupted run of it starts again")
             first = Run(
                 f"{name} {point}".strip(), method, 0, experiment.dataset, workload(name), backend,
-                out_folder(experiment), traits[name], code[name], options.save_weights,
+                out_folder(experiment), traits[name], code[name], options.save_weights, options.timed,
             )  # fmt: skip
             plan[name] = [replace(first, seed=seed) for seed in range(seeds)]
         return plan

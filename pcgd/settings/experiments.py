@@ -1,7 +1,7 @@
 """A composed config becomes an `Experiment`."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from omegaconf import OmegaConf
 
@@ -15,9 +15,11 @@ from pcgd.settings.overrides import Assignment, sweep_points
 from pcgd.settings.schedules import SCHEDULES, Schedule
 from pcgd.settings.schema import Experiment, Options, Reference
 from pcgd.settings.tasks import Task
+from pcgd.settings.trials import at_rates, parse_claimed_speedups
 from pcgd.settings.typed import keys, require_known, section, tagged, typed
 
 _SECTIONS = ("net", "task", "dataset", "schedule", "solver", "pcgd", "method", "reference", *LAUNCHING_KEYS)
+_SECTIONS += ("claimed_speedups",)
 
 
 def read_experiments(arguments: list[str], multirun: bool = False) -> list[Experiment]:
@@ -51,14 +53,20 @@ def _experiment(point: list[Assignment], method_file: Callable[[str], object]) -
         name: section(f"method.{name}", method_file(name)) | section(f"method.{name}", own_values.get(name, {}))
         for name in dict.fromkeys([*options.methods, *own_values])
     }
-    methods, labels = {}, {}
+    methods, labels, trials = {}, {}, {}
     for name in options.methods:
 
         def own_schedule(values: object, key: str = f"method.{name}.schedule") -> Schedule:
             return schedule if values is None else _own_schedule(values, key, point)
 
         own = config["method"][name]
-        labels[name], methods[name] = parse_method(name, own, solver, forecast, own_schedule, options.scale)
+        parse = partial(
+            parse_method, name, solver=solver, forecast=forecast, schedule=own_schedule, scale=options.scale
+        )
+        labels[name], untried = parse(own)
+        tried = at_rates(name, own, untried.solver.lr, options.trial_rates)
+        methods |= {trial: untried if values is own else parse(values)[1] for trial, values in tried.items()}
+        trials[name] = list(tried)
     task = Task.parse(config["task"])
     comparable = reference and reference.dataset == dataset.name and task.metrics[0] == Task.metrics[0]
     return Experiment(
@@ -73,6 +81,8 @@ def _experiment(point: list[Assignment], method_file: Callable[[str], object]) -
         launching=Launching.parse(config),
         overrides=[assignment.typed for assignment in point],
         swept=[assignment.typed for assignment in point if assignment.swept],
+        trials={} if options.trial_rates == [1] else trials,
+        claimed_speedups=parse_claimed_speedups(config["claimed_speedups"], options.methods),
     )
 
 

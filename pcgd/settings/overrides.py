@@ -13,6 +13,7 @@ from pcgd.settings.library import GROUPS, choices, escaped
 MAX_POINTS = 1000
 # Hydra's grammar rejects or rewrites `~`, spaces, accents, commas, brackets and `=`.
 _TEXT_KEYS = {"out", "cache", "name", "dataset.path", "dataset.name", "dataset.note"}
+_SECTIONS = (*GROUPS, "method", "solver", "pcgd", "reference", "slurm")  # a user's experiment may have such a name
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,32 @@ class Assignment:
 
 
 def sweep_points(arguments: list[str], multirun: bool) -> list[list[Assignment]]:
-    axes = [_alternatives(argument, multirun) for argument in arguments]
-    if math.prod(map(len, axes)) > MAX_POINTS:
-        raise UserError(f"A sweep can have at most {MAX_POINTS} points")
+    """A key after an experiment's name, as in rbm.dataset.path, applies to that experiment alone."""
+    experiments = [_alternatives(own, multirun) for own in arguments if own.lstrip("+").startswith("experiment=")]
+    names = [own.value for own in experiments[-1]] if experiments else []
+    scoped = [_scoped(argument, names) for argument in arguments]
+    groups = [
+        [
+            *(_alternatives(argument, multirun) for scope, argument in scoped if scope is None),
+            *([[experiment]] if experiment else []),
+            *(
+                _alternatives(argument, multirun)
+                for scope, argument in scoped
+                if experiment and scope == experiment.value
+            ),
+        ]
+        for experiment in (experiments[-1] if any(scope for scope, _ in scoped) else [None])
+    ]
     # As in Hydra, the last value of a key wins: `make demo experiment=svhn` repeats one.
-    return [list(point) for point in itertools.product(*{axis[0].key: axis for axis in axes}.values())]
+    grids = [{axis[0].key: axis for axis in axes}.values() for axes in groups]
+    if sum(math.prod(map(len, axes)) for axes in grids) > MAX_POINTS:
+        raise UserError(f"A sweep can have at most {MAX_POINTS} points")
+    return [list(point) for axes in grids for point in itertools.product(*axes)]
+
+
+def _scoped(argument: str, experiments: list[object]) -> tuple[str | None, str]:
+    head, _, rest = argument.lstrip("+").partition(".")
+    return (head, rest) if head in experiments and head not in _SECTIONS and "=" in rest else (None, argument)
 
 
 def _alternatives(argument: str, multirun: bool) -> list[Assignment]:

@@ -36,6 +36,8 @@ class Options:
     device: str
     engine: str
     precision: str | None
+    trial_rates: list[float]
+    timed: bool
     save_weights: bool
     figures: list[str]
     out: str
@@ -47,6 +49,8 @@ class Options:
         require(all(drop >= 0 for drop in self.drops), "drops", self.drops, "must not be negative")
         require(self.seeds is None or 0 < self.seeds <= MAX_SEEDS, "seeds", self.seeds, f"must be 1 to {MAX_SEEDS}")
         require(0 < self.scale <= 1, "scale", self.scale, "must be above 0 and at most 1")
+        distinct = 0 < len(self.trial_rates) == len(set(self.trial_rates)) and min(self.trial_rates) > 0
+        require(distinct, "trial_rates", self.trial_rates, "must be positive factors, at least one and none twice")
         require_choice("device", self.device, ("auto", "cuda", "mps", "cpu"))
         require_choice("engine", self.engine, ("auto", "fused", "fourier", "compiled", "torch"))
         if self.precision is not None:
@@ -70,3 +74,5 @@ class Experiment:
     launching: Launching
     overrides: list[str] = field(default_factory=list)
     swept: list[str] = field(default_factory=list)  # the overrides that set this point apart in a sweep
+    trials: dict[str, list[str]] = field(default_factory=dict)  # by method, the names in `methods` of its rates
+    claimed_speedups: dict[str, float] = field(default_factory=dict)

@@ -13,6 +13,8 @@ from pcgd.store.runs import holds_runs, tidy_runs
 _VIEWS = (
     *("config.yaml", "curves.csv", "provenance.json", "ratios.*", "accuracy.*", "score.*", "figure[12].*"),
     *("sweep_points.json", "sweep.csv", "sweep.md", "sweep.tex", "sweep.png", "sweep.pdf"),
+    *(f"time.{suffix}" for suffix in ("csv", "md", "tex", "png", "pdf")),
+    *(f"rates.{suffix}" for suffix in ("csv", "md", "tex")),
 )
 _LOCK = ".lock"
 

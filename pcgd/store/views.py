@@ -8,7 +8,7 @@ from typing import Any
 from pcgd.store.files import from_json, to_json, write_text
 from pcgd.store.runs import run_hash
 
-FORMAT = 2  # of the provenance and its curves
+FORMAT = 3  # of the provenance and its curves
 SWEEP_FORMAT = 1
 CURVES, PROVENANCE, SWEEP = "curves.csv", "provenance.json", "sweep_points.json"
 _LONGEST_FOLDER_NAME = 100
@@ -58,6 +58,9 @@ class Provenance:
     reference: dict[str, Any] | None = None
     figures: list[str] = field(default_factory=lambda: ["figure1", "figure2"])
     metrics: dict[str, dict[str, Any]] = field(default_factory=_metrics_of_format_1)
+    timed: bool = False  # each run trained alone, so seconds compare methods
+    trials: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # the rates that each method was tried at
+    claimed_speedups: dict[str, float] = field(default_factory=dict)
 
     @property
     def primary(self) -> Metric:

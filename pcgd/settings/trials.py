@@ -1,0 +1,33 @@
+"""A method at several rates, of which the reports show the best."""
+
+from typing import Any
+
+from pcgd.errors import require
+from pcgd.settings.typed import section
+
+
+def at_rates(name: str, own: dict[str, Any], rate: float, factors: list[float]) -> dict[str, dict[str, Any]]:
+    """The settings of each trial, by its name, lowest rate first. An optimizer that takes no rate has one trial."""
+    if factors == [1] or own.get("lr", rate) is None:
+        return {name: own}
+
+    def scaled(values: dict[str, Any], factor: float) -> dict[str, Any]:
+        given = values.get("lr")
+        return values | {"lr": float(f"{factor * given:.12g}")} if isinstance(given, int | float) else values
+
+    trials = {}
+    for factor in sorted(factors):
+        trial = scaled(own | {"lr": rate}, factor)
+        if "groups" in own:
+            trial["groups"] = [scaled(group, factor) for group in own["groups"]]
+        if "arguments" in own:
+            trial["arguments"] = scaled(own["arguments"], factor)
+        trials[f"{name}@{trial['lr']:.12g}"] = trial
+    return trials
+
+
+def parse_claimed_speedups(values: object, methods: list[str]) -> dict[str, float]:
+    claims = section("claimed_speedups", values)
+    for name, claim in claims.items():
+        require(type(claim) in (int, float) and 0 < claim < 1e9, f"claimed_speedups.{name}", claim, "must be positive")
+    return {name: claims[name] for name in methods if name in claims}
