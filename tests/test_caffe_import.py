@@ -163,6 +163,27 @@ def test_caffes_defaults_and_other_spellings(capsys):
     assert (values.momentum, values.weight_decay, values.batch_size, values.test_interval) == (0, 0, 300, 9)
 
 
+def test_alexnets_layers_and_crops(capsys):
+    rates = "param { lr_mult: 1 decay_mult: 1 } param { lr_mult: 2 decay_mult: 0 }"
+    fillers = 'weight_filler { type: "gaussian" std: 0.01 } bias_filler { type: "constant" value: 0.1 }'
+    layers = (
+        (
+            "conv2",
+            "Convolution",
+            f"{rates} convolution_param {{ num_output: 256 pad: 2 kernel_size: 5 group: 2 {fillers} }}",
+        ),
+        ("norm2", "LRN", "lrn_param { local_size: 5 alpha: 0.0001 beta: 0.75 }"),
+        ("drop6", "Dropout", "dropout_param { dropout_ratio: 0.5 }"),
+        ("out", "InnerProduct", 'inner_product_param { num_output: 10 weight_filler { type: "xavier" std: 9 } }'),
+    )
+    net = net_text(*layers).replace('"m"', '"m" crop_size: 28')
+    experiment = imported(net.replace("TRAIN } transform_param {", "TRAIN } transform_param { mirror: true"), SOLVER)
+    *same, last = experiment.net.layers
+    assert same == [own for own in read("net=alexnet").net.layers if own.name in ("conv2", "norm2", "drop6")]
+    assert (last.filler, last.std, experiment.dataset.window, experiment.dataset.flip) == ("xavier", None, 28, True)
+    assert "Differs from Caffe" in capsys.readouterr().out
+
+
 def test_files_from_windows_that_were_copied_out_of_caffe():
     solver = SOLVER.replace(NET_FIELD, r'train_net: "D:\\a\\net.prototxt" test_net: "D:\\a\\net.prototxt"')
     texts = (text.replace("\n", "\r\n") for text in (QUICK, solver))
@@ -172,18 +193,19 @@ def test_files_from_windows_that_were_copied_out_of_caffe():
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
-        ("pad: 2", "pad: 2 group: 2 bias_term: false", r"conv1\.\w+\.bias_term: False, conv1\.\w+\.group: 2"),
+        ("pad: 2", "pad: 2 bias_term: false", r"conv1\.\w+\.bias_term: False"),
+        ("pad: 2", "pad: 2 group: 5", r"conv1\.groups: 5 .must divide"),
         ("pad: 2", "pad: 2 dilation: 2", "dilation"),
         ("pad: 2", "pad_h: 2", "pad_h: 2 .*square"),
         ("stride: 2", "stride: 2 pad: 1 round_mode: FLOOR", "pool1.*round_mode: FLOOR.*pad: 1"),
         ("stride: 2", "stride: 4", "pool1.stride: 4"),
         ("pool: AVE", "pool: STOCHASTIC", "STOCHASTIC"),
-        ('"gaussian"', '"xavier"', "conv1.*xavier"),
+        ('"gaussian"', '"uniform"', "conv1.*uniform"),
+        ('"gaussian"', '"xavier" variance_norm: AVERAGE', "conv1.*AVERAGE"),
+        ('"gaussian"', '"constant" value: 0.1', "weight_filler.value: 0.1"),
         ('"gaussian"', '"gaussian" mean: 1', "weight_filler.mean: 1"),
-        ('"constant"', '"constant" value: 0.1', "bias_filler.value: 0.1"),
-        ('"constant"', '"gaussian"', "biases start at 0"),
+        ('"constant"', '"gaussian"', "biases start at a constant"),
         ('"ReLU"', '"ReLU" relu_param { negative_slope: 0.1 }', "negative_slope"),
-        ('"ReLU"', '"LRN"', "WITHIN_CHANNEL"),
         ('"ReLU"', '"ReLU" propagate_down: false', "relu1.propagate_down"),
         ('"ReLU"', '"ReLU" loss_weight: 1', "relu1.loss_weight"),
         ('"ReLU"', '"ReLU" include { phase: TRAIN }', "relu1 .differs between TRAIN and TEST"),
@@ -192,7 +214,12 @@ def test_files_from_windows_that_were_copied_out_of_caffe():
         ('"Pooling" bottom: "conv2"', '"Pooling" bottom: "x"', "pool2.bottom .*one chain"),
         ('top: "loss"', 'top: "loss" loss_param { ignore_label: 3 normalization: NONE }', "NONE.*ignore_label"),
         ('top: "loss"', 'top: "loss" include { phase: TEST }', "no loss in the TRAIN phase"),
-        ('mean_file: "m"', "scale: 0.5 mirror: true", "mean_file.*scale: 0.5.*mirror"),
+        ('mean_file: "m"', "scale: 0.5 mirror: true", "mean_file.*scale: 0.5.*mirror in the TEST"),
+        (
+            '"m" } data_param { source: "db/cifar10_train',
+            '"m" crop_size: 9 } data_param { source: "',
+            "crop_size .differs",
+        ),
         ("momentum", 'type: "Adam" clip_gradients: 1 weights: "w" momentum', "Adam.*clip_gradients.*weights"),
         ("momentum", 'regularization_type: "L1" momentum', "L1"),
         ('"fixed"', '"sigmoid"', "lr_policy: sigmoid"),
@@ -216,11 +243,9 @@ def test_what_would_train_differently_is_named_and_nothing_is_written(old, new, 
 def test_every_missing_layer_is_named_at_once():
     layers = (
         ("bn", "BatchNorm", "batch_norm_param { eps: 1 }"),
-        ("drop", "Dropout", "dropout_param { dropout_ratio: 1 }"),
+        ("elu", "ELU", "elu_param { alpha: 1 }"),
     )
-    with pytest.raises(
-        SystemExit, match=r"prototxt: bn.type: BatchNorm, drop.type: Dropout \(pcgd has no such layer\)$"
-    ):
+    with pytest.raises(SystemExit, match=r"prototxt: bn.type: BatchNorm, elu.type: ELU \(pcgd has no such layer\)$"):
         main([save(net_text(*layers, inner("ip", 10, 1)))])
 
 

@@ -42,6 +42,10 @@ def main(arguments: list[str] | None = None) -> None:
         for net in dict.fromkeys(findings.nets):
             print(f"Net: {net}")
         print(f"Data: {recipe.chain.source} is not read; {data}")
+        if recipe.chain.window:
+            print("Crops: give the size of the database's images as dataset.size, unless yours have it already")
+            if recipe.chain.mean_image:
+                print("Differs from Caffe: a crop has the mean colour subtracted, not its part of the mean image")
         print("Not carried over, with no effect on the training:", *findings.notes(), sep="\n  ")
         print(f"Wrote {files[0]} and {files[1]}. To train:\n{shlex.join(command)}")
 

@@ -47,7 +47,8 @@ def _experiment(recipe: Recipe, name: str) -> str:
     drops = [schedule.pop("stepsize")] if "stepsize" in schedule else schedule.pop("stepvalue", [])
     defaults = {"defaults": [{f"override /{group}": choice} for group, choice in picks.items()]}
     values = {"name": name, "methods": [recipe.method], "solver": asdict(recipe.solver), "drops": drops}
-    optional = {"schedule": schedule, "dataset": {"reshuffle": True} if recipe.chain.reshuffle else {}}
+    dataset = {key: value for key in ("reshuffle", "flip", "window") if (value := getattr(recipe.chain, key))}
+    optional = {"schedule": schedule, "dataset": dataset}
     return _dump(defaults | values | {key: section for key, section in optional.items() if section}, flow=False)
 
 

@@ -7,7 +7,10 @@ from pcgd.caffe.fields import Fields
 
 type Entry = dict[str, Any]
 
-TRAINING_KEYS = ("std", "lr_mult", "decay_mult")
+TRAINING_KEYS = ("std", "filler", "bias", "lr_mult", "decay_mult")
+# The fields that each type of filler reads. Caffe ignores the others.
+_READ_BY = {"constant": {"value"}, "gaussian": {"mean", "std"}, "xavier": {"variance_norm"}, "msra": {"variance_norm"}}
+_FILLER_FIELDS = {"min", "max"}.union(*_READ_BY.values())
 
 
 def _convolution(layer: Fields, training: bool) -> Entry:
@@ -19,7 +22,7 @@ def _convolution(layer: Fields, training: bool) -> Entry:
         "kernel": _side(values, "kernel", 0),
         "stride": _side(values, "stride", 1),
         "pad": _side(values, "pad", 0),
-    }
+    } | ({} if values["group"] == 1 else {"groups": values["group"]})
     return {"type": "conv", "outputs": values["num_output"], **window, **_learning(layer, values, training)}
 
 
@@ -44,15 +47,15 @@ def _relu(layer: Fields, training: bool) -> Entry:
 
 def _lrn(layer: Fields, training: bool) -> Entry:
     values = layer.part("lrn_param")
-    values.skip("engine", "k")  # within a channel, Caffe ignores k too
-    if values["norm_region"] != "WITHIN_CHANNEL":
-        values.refuse("norm_region", "must be WITHIN_CHANNEL")
-    return {
-        "type": "within_channel_lrn",
-        "size": values["local_size"],
-        "alpha": values["alpha"],
-        "beta": values["beta"],
-    }
+    values.skip("engine", "k")
+    entry = {"size": values["local_size"], "alpha": values["alpha"], "beta": values["beta"]}
+    if values["norm_region"] == "WITHIN_CHANNEL":
+        return {"type": "within_channel_lrn", **entry}  # here Caffe ignores k too
+    return {"type": "across_channel_lrn", **entry, "k": values["k"]}
+
+
+def _dropout(layer: Fields, training: bool) -> Entry:
+    return {"type": "dropout", "ratio": layer.part("dropout_param")["dropout_ratio"]}
 
 
 ENTRIES: dict[str, Callable[[Fields, bool], Entry]] = {
@@ -61,6 +64,7 @@ ENTRIES: dict[str, Callable[[Fields, bool], Entry]] = {
     "Pooling": _pooling,
     "ReLU": _relu,
     "LRN": _lrn,
+    "Dropout": _dropout,
 }
 
 
@@ -84,21 +88,27 @@ def _learning(layer: Fields, values: Fields, training: bool) -> Entry:
     specs = layer["param"]
     if len(specs) > 2:
         layer.refuse("param", "a layer has one weight and one bias")
-    bias, weight = values.part("bias_filler"), values.part("weight_filler")
-    if _deviation(bias):
-        bias.refuse("type", "biases start at 0")
     multipliers = {key: [*(getattr(spec, key) for spec in specs), 1.0, 1.0][:2] for key in ("lr_mult", "decay_mult")}
-    return {"std": _deviation(weight)} | {key: pair for key, pair in multipliers.items() if pair != [1, 1]}
+    start = _weights(values.part("weight_filler")) | _biases(values.part("bias_filler"))
+    return start | {key: pair for key, pair in multipliers.items() if pair != [1, 1]}
 
 
-def _deviation(filler: Fields) -> float:
-    filler.skip("min", "max", "variance_norm")  # only other types read them
-    if filler["type"] == "gaussian":
-        filler.skip("value")
-        return filler["std"]
-    filler.skip("std", "mean")
-    if filler["type"] != "constant":
-        filler.refuse("type", "use gaussian with a std")
+def _weights(filler: Fields) -> Entry:
+    kind = filler["type"]
+    filler.skip(*_FILLER_FIELDS - _READ_BY.get(kind, set()))
+    if kind in ("xavier", "msra"):
+        return {"filler": kind}
+    if kind == "gaussian":
+        return {"std": filler["std"]}
+    if kind != "constant":
+        filler.refuse("type", "must be gaussian, xavier, msra or constant")
     elif filler["value"]:
-        filler.refuse("value", "a constant must be 0")
-    return 0.0
+        filler.refuse("value", "constant weights must be 0")
+    return {"std": 0.0}
+
+
+def _biases(filler: Fields) -> Entry:
+    filler.skip(*_FILLER_FIELDS - _READ_BY["constant"])
+    if filler["type"] != "constant":
+        filler.refuse("type", "biases start at a constant")
+    return {"bias": filler["value"]} if filler["value"] else {}

@@ -18,6 +18,9 @@ class Chain:
     source: str = ""
     batch_size: int = 0
     reshuffle: bool = False
+    flip: bool = False
+    window: int = 0
+    mean_image: bool = False
 
 
 def read_chain(net: Any, phase: str, state: Any, findings: Findings) -> Chain:
@@ -90,8 +93,12 @@ def _is_kept(layer: Any, phase: str, *states: Any) -> bool:
 
 def _read_data(layer: Fields, values: Fields, chain: Chain) -> None:
     transform = layer.part("transform_param")
-    if not transform["mean_file"]:
-        transform.refuse("mean_file", "is needed, as pcgd always subtracts the mean image")
+    chain.flip, chain.window = transform["mirror"], transform["crop_size"]
+    chain.mean_image = bool(transform["mean_file"])
+    if chain.window and transform["mean_value"]:
+        transform.note("pcgd computes the training set's mean colour", "mean_value")
+    elif not chain.mean_image:
+        transform.refuse("mean_file", "is needed, as pcgd always subtracts the mean")
     transform.note("pcgd computes the training set's mean image", "mean_file")
     values.note("the seed draws the order", "rand_skip")
     values.skip("backend", "prefetch", "root_folder")

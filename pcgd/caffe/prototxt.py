@@ -55,6 +55,7 @@ _LAYER = {
     "relu_param": _ENGINE | {"negative_slope": 0.0},
     "lrn_param": _ENGINE
     | {"local_size": 5, "alpha": 1.0, "beta": 0.75, "k": 1.0, "norm_region": ("ACROSS_CHANNELS", "WITHIN_CHANNEL")},
+    "dropout_param": {"dropout_ratio": 0.5},
     "flatten_param": {"axis": 1, "end_axis": -1},
     "softmax_param": _ENGINE | {"axis": 1},
     "loss_param": {"ignore_label": -1, "normalization": ("FULL", "VALID", "BATCH_SIZE", "NONE"), "normalize": True},

@@ -133,7 +133,12 @@ def _read_nets(solver: Fields, read: list[Prototxt], findings: Findings) -> Chai
     shape = [{key: value for key, value in layer.items() if key not in TRAINING_KEYS} for layer in chain.layers]
     for index, test in enumerate(tests):
         state = states[index] if index < len(states) else type(test.state)()
-        for trained, tested in zip_longest(shape, read_chain(test, "TEST", state, findings).layers):
+        other = read_chain(test, "TEST", state, findings)
+        if other.flip:
+            findings.refused["pcgd mirrors no test image at random"].append("mirror in the TEST phase")
+        if other.window != chain.window:
+            findings.refused["differs between TRAIN and TEST"].append("crop_size")
+        for trained, tested in zip_longest(shape, other.layers):
             if trained != tested:
                 findings.refused["differs between TRAIN and TEST"].append((trained or tested)["name"])
                 break

@@ -46,7 +46,7 @@ class Layout:
 
     def module(self, seed: int) -> nn.Module:
         if isinstance(self.net, OwnNet):
-            return own_module(self.net, self.image.channels if self.image else None, self.classes, seed)
+            return own_module(self.net, self.image, self.classes, seed)
         if self.image is None or self.classes is None:
             raise UserError("A list of layers needs a Dataset of (channels, height, width) images that has `classes`")
         return build(self.net, self.image, self.classes, seed)

@@ -37,17 +37,45 @@ class MaxPool(nn.Module):
         return f"kernel={self.kernel}, stride={self.stride}"
 
 
-class WithinChannelLRN(nn.Module):
-    """x / (1 + alpha * mean(x^2)) ^ beta, with the mean over a zero-padded square of the same channel."""
+class _LRN(nn.Module):
+    """x / (k + alpha * mean(x^2)) ^ beta, with the mean over `size` zero-padded neighbours."""
 
-    def __init__(self, size: int, alpha: float, beta: float) -> None:
+    average: nn.Module
+
+    def __init__(self, size: int, alpha: float, beta: float, k: float = 1) -> None:
         super().__init__()
-        self.size, self.alpha, self.beta = size, alpha, beta
-        self.average: nn.Module = nn.Sequential(nn.ZeroPad2d(size // 2), nn.AvgPool2d(size, stride=1))
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
 
     def forward(self, x: Tensor) -> Tensor:
         wide = x.to(torch.promote_types(x.dtype, torch.float32))  # squares overflow float16 from 256 on
-        return (wide * (1 + self.alpha * self.average(wide.square())).pow(-self.beta)).to(x.dtype)
+        return (wide * (self.k + self.alpha * self.average(wide.square())).pow(-self.beta)).to(x.dtype)
 
     def extra_repr(self) -> str:
-        return f"size={self.size}, alpha={self.alpha}, beta={self.beta}"
+        return f"size={self.size}, alpha={self.alpha}, beta={self.beta}, k={self.k}"
+
+
+class WithinChannelLRN(_LRN):
+    """The neighbours are a square of the same channel."""
+
+    def __init__(self, size: int, alpha: float, beta: float) -> None:
+        super().__init__(size, alpha, beta)
+        self.average = nn.Sequential(nn.ZeroPad2d(size // 2), nn.AvgPool2d(size, stride=1))
+
+
+class AcrossChannelLRN(_LRN):
+    """As torch's `LocalResponseNorm`, whose three-dimensional pool has no repeatable gradient on CUDA."""
+
+    def __init__(self, size: int, alpha: float, beta: float, k: float) -> None:
+        super().__init__(size, alpha, beta, k)
+        self.average = _ChannelAverage(size)
+
+
+class _ChannelAverage(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, x: Tensor) -> Tensor:
+        padded = F.pad(x.movedim(1, -1), [self.size // 2] * 2)
+        first, *others = (padded.narrow(-1, start, x.shape[1]) for start in range(self.size))
+        return (sum(others, first) / self.size).movedim(-1, 1)

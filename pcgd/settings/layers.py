@@ -1,11 +1,13 @@
 """A net: a list of Caffe's layers, or the user's module."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
-from pcgd.errors import UserError, require
+from pcgd.errors import UserError, require, require_choice
 from pcgd.settings.targets import TARGET, Target
 from pcgd.settings.typed import require_known, section, tagged
+
+_LATER_KEYS = ("groups", "filler", "bias")
 
 
 class Shape(NamedTuple):
@@ -21,12 +23,20 @@ class Layer:
 
     def __post_init__(self) -> None:
         require(self.name.isidentifier(), "name", self.name, "must be letters, digits and underscores")
-        for key in ("outputs", "kernel", "stride", "size"):
+        for key in ("outputs", "kernel", "stride", "size", "groups", "k"):
             value = getattr(self, key, None)
             require(value is None or value > 0, key, value, "must be positive")
         for key in ("pad", "std", "alpha", "beta"):
-            value = getattr(self, key, 0)
-            require(value >= 0, key, value, "must not be negative")
+            value = getattr(self, key, None)
+            require(value is None or value >= 0, key, value, "must not be negative")
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """A later key is left out at its default, so that adding one changes no stored run's hash."""
+        unused = [
+            own.name for own in fields(self) if own.name in _LATER_KEYS and getattr(self, own.name) == own.default
+        ]
+        return {key: value for key, value in asdict(self).items() if key not in unused}
 
     def output(self, shape: Shape, classes: int) -> Shape:
         return shape
@@ -34,14 +44,19 @@ class Layer:
 
 @dataclass(frozen=True, kw_only=True)
 class Learned(Layer):
-    """Weights start as Gaussians of deviation `std`, and biases at zero."""
+    """Weights start as Gaussians of deviation `std`, or as Caffe's `filler` of that name has them; biases at `bias`."""
 
-    std: float
+    std: float | None = None
+    filler: str = "gaussian"
+    bias: float = 0.0
     lr_mult: list[float] = field(default_factory=lambda: [1.0, 1.0])
     decay_mult: list[float] = field(default_factory=lambda: [1.0, 1.0])
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_choice("filler", self.filler, ("gaussian", "xavier", "msra"))
+        given = (self.std is not None) == (self.filler == "gaussian")
+        require(given, "std", self.std, "a gaussian filler needs one, and the others take none")
         for key, pair in (("lr_mult", self.lr_mult), ("decay_mult", self.decay_mult)):
             require(len(pair) == 2 and min(pair) >= 0, key, pair, "must be [weight, bias], neither negative")
 
@@ -52,6 +67,11 @@ class Conv(Learned):
     kernel: int
     stride: int = 1
     pad: int = 0
+    groups: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.outputs % self.groups == 0, "groups", self.groups, f"must divide the {self.outputs} outputs")
 
     def output(self, shape: Shape, classes: int) -> Shape:
         return Shape(self.outputs, *((side + 2 * self.pad - self.kernel) // self.stride + 1 for side in shape[1:]))
@@ -89,7 +109,16 @@ class ReLU(Layer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class WithinChannelLRN(Layer):
+class Dropout(Layer):
+    ratio: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(0 <= self.ratio < 1, "ratio", self.ratio, "must be at least 0 and below 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LRN(Layer):
     size: int
     alpha: float
     beta: float
@@ -99,6 +128,16 @@ class WithinChannelLRN(Layer):
         require(self.size % 2 == 1, "size", self.size, "must be odd")
 
 
+@dataclass(frozen=True, kw_only=True)
+class WithinChannelLRN(LRN):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class AcrossChannelLRN(LRN):
+    k: float = 1.0
+
+
 LAYERS: dict[str, type[Layer]] = {
     "conv": Conv,
     "inner_product": InnerProduct,
@@ -106,6 +145,8 @@ LAYERS: dict[str, type[Layer]] = {
     "average_pool": Pool,
     "relu": ReLU,
     "within_channel_lrn": WithinChannelLRN,
+    "across_channel_lrn": AcrossChannelLRN,
+    "dropout": Dropout,
 }
 
 
@@ -126,16 +167,23 @@ class Net:
             layer = tagged(LAYERS, "type", item, key)
             require(all(layer.name != other.name for other in layers), f"{key}.name", layer.name, "is used twice")
             flattened = any(isinstance(other, InnerProduct) for other in layers)
-            fits = not flattened or isinstance(layer, InnerProduct | ReLU)
-            require(fits, f"{key}.type", layer.type, "only relu and inner_product can follow an inner product")
+            fits = not flattened or isinstance(layer, InnerProduct | ReLU | Dropout)
+            require(fits, f"{key}.type", layer.type, "only relu, dropout and inner_product can follow an inner product")
             layers.append(layer)
         require(isinstance(layers[-1], InnerProduct), f"{key}.type", layer.type, "a net ends in an inner_product")
         return cls(str(name), layers)
+
+    @property
+    def has_dropout(self) -> bool:
+        return any(isinstance(layer, Dropout) for layer in self.layers)
 
     def shapes(self, image: Shape, classes: int) -> list[Shape]:
         """The input of each layer, then the net's output."""
         shapes = [image]
         for index, layer in enumerate(self.layers):
+            if isinstance(layer, Conv):
+                rule = f"must divide the {shapes[-1].channels} input channels"
+                require(shapes[-1].channels % layer.groups == 0, f"net.layers.{index}.groups", layer.groups, rule)
             shapes.append(layer.output(shapes[-1], classes))
             if min(shapes[-1]) < 1:
                 raise UserError(
@@ -149,7 +197,7 @@ class Net:
 
 @dataclass(frozen=True)
 class OwnNet:
-    """Any module. Where its `num_classes` or `in_channels` is null, the data fills it in."""
+    """Any module. Where its `num_classes`, `in_channels` or `in_features` is null, the data fills it in."""
 
     name: str
     target: Target
