@@ -124,7 +124,7 @@ def test_colour_is_kept_when_only_the_last_image_has_any(read, tmp_path):
 
 @pytest.mark.parametrize("form", ["folders", "npz"])
 def test_decoding_holds_a_small_part_of_the_data(read, tmp_path, monkeypatch, form):
-    for module in "sources", "folders", "cache":
+    for module in "sources", "folders":
         monkeypatch.setattr(f"pcgd.data.{module}.PIECE_BYTES", 50_000)
     monkeypatch.setattr("joblib.cpu_count", lambda: 1)
     pixels, labels = np.ones((200, 128, 128, 3), np.uint8) * np.uint8([1, 2, 3]), np.arange(200) % 2

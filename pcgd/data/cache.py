@@ -6,7 +6,7 @@ import math
 import os
 import shutil
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,11 @@ import torch
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
-from pcgd.data.images import Images, Split
-from pcgd.data.pictures import resized
-from pcgd.data.sources import PIECE_BYTES, Piece, Source, spans
+from pcgd.data.images import Images, Split, Stream
+from pcgd.data.pictures import is_grey, resized
+from pcgd.data.sources import Piece, Source, spans
 from pcgd.errors import UserError
+from pcgd.settings.dataset import Resizing
 from pcgd.store.files import from_json, to_json, write_text
 
 _FORMAT = 2  # raise it when decoding changes; the cache is then rebuilt from the files
@@ -63,7 +64,7 @@ class Entry:
         train, test, validation = splits["train"], splits["test"], splits.get("validation")
         return Images(train, test, mean, facts.classes, facts.origin, fingerprint, validation, scale)
 
-    def write(self, source: Source, size: Sequence[int] | None, say: Callable[[str], None]) -> None:
+    def write(self, source: Source, size: Resizing | None, say: Callable[[str], None]) -> None:
         """One command at a time writes an entry, and it appears whole or not at all."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         lock, draft = FileLock(self.folder.with_suffix(".lock")), self.folder.with_suffix(".draft")
@@ -79,32 +80,69 @@ class Entry:
                 shutil.rmtree(leftover, ignore_errors=True)
             try:
                 draft.mkdir()
-                _fill(draft, source, size)
+                self._fill(draft, source, size)
                 draft.rename(self.folder)
             except OSError as error:
                 raise UserError(f"Cannot write images to {draft.parent}: {error}") from None
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
 
-    def _split(self, name: str, count: int, shape: list[int]) -> Split:
+    def _split(self, name: str, count: int, shape: list[int]) -> Split | Stream:
         # Read-only, since Linux refuses a private, writable map that is larger than memory.
         pixels = np.memmap(self.folder / f"{name}.pixels", np.uint8, "r").reshape(count, *shape)
         labels = np.fromfile(self.folder / f"{name}.labels", np.int64).reshape(count)
         with warnings.catch_warnings(action="ignore"):  # torch has no read-only tensors, and says so
             return Split(torch.from_numpy(pixels), torch.from_numpy(labels))
 
+    def _fill(self, folder: Path, source: Source, size: Resizing | None) -> None:
+        counts, shape = _store(folder, source, size)
+        labels = {split: np.fromfile(folder / f"{split}.labels", np.int64) for split in counts}
+        describe(folder, source, shape, labels, lambda split: _stored(folder / f"{split}.pixels", counts[split], shape))
 
-def _fill(folder: Path, source: Source, size: Sequence[int] | None) -> None:
+
+def describe(
+    folder: Path,
+    source: Source,
+    shape: list[int],
+    labels: dict[str, NDArray[np.int64]],
+    pixels: Callable[[str], Iterable[NDArray[np.uint8]]],
+) -> None:
+    """Write the mean and the facts, from one pass over each split. The sums are exact, so pieces may be of any size."""
+    counts = {split: len(labels[split]) for split in _SPLITS if split in labels}
+    digest, (sums, squares) = hashlib.sha256(), np.zeros((2, *shape), np.int64)
+    for split, count in counts.items():
+        digest.update(repr((count, *shape)).encode())
+        for piece in pixels(split):
+            digest.update(np.ascontiguousarray(piece))
+            if split == "train":
+                sums += piece.sum(0, np.int64)
+                squares += np.square(piece, dtype=np.uint16).sum(0, np.int64)
+        digest.update(repr((count,)).encode() + labels[split].tobytes())
+    means, mean_squares = (total.sum((0, 1)) / (counts["train"] * shape[0] * shape[1]) for total in (sums, squares))
+    deviations = np.sqrt((mean_squares - means**2).clip(0))
+    _append(folder / "mean", (sums / counts["train"]).astype(np.float32))
+    for file in folder.iterdir():
+        with file.open("rb+") as stream:
+            os.fsync(stream.fileno())
+    facts = _Facts(
+        counts, shape, source.classes, source.origin(), digest.hexdigest(), means.tolist(), deviations.tolist()
+    )
+    write_text(folder / "facts.json", to_json(facts, _FORMAT))
+
+
+def _store(folder: Path, source: Source, size: Resizing | None) -> tuple[dict[str, int], list[int]]:
+    """Returns each split's number of images, and their shape."""
     counts, grey = dict.fromkeys(_SPLITS, 0), source.may_be_grey
     for split, pixels, labels in _pieces(source, size):
         if not any(counts.values()):
             shape = list(pixels.shape[1:])
             if (needed := source.count * math.prod(shape)) > (free := shutil.disk_usage(folder).free):
-                raise OSError(f"they need {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free")
+                advice = "; class folders need none with dataset.stream=true"
+                raise OSError(f"they need {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free{advice}")
         _append(folder / f"{split}.pixels", pixels)
         _append(folder / f"{split}.labels", labels)
         counts[split] += len(labels)
-        grey = grey and bool((pixels == pixels[..., :1]).all())
+        grey = grey and is_grey(pixels)
     counts = {split: count for split, count in counts.items() if count}
     if grey:
         for split, count in counts.items():
@@ -112,24 +150,15 @@ def _fill(folder: Path, source: Source, size: Sequence[int] | None) -> None:
                 _append(folder / "grey", pixels[..., 0])
             (folder / "grey").replace(folder / f"{split}.pixels")
         shape[2] = 1
-
-    mean, channel_means, channel_deviations = _statistics(folder / "train.pixels", counts["train"], shape)
-    _append(folder / "mean", mean.astype(np.float32))
-    for file in folder.iterdir():
-        with file.open("rb+") as stream:
-            os.fsync(stream.fileno())
-    fingerprint = _fingerprint(folder, counts, shape)
-    facts = _Facts(counts, shape, source.classes, source.origin(), fingerprint, channel_means, channel_deviations)
-    write_text(folder / "facts.json", to_json(facts, _FORMAT))
+    return counts, shape
 
 
-def _pieces(source: Source, size: Sequence[int] | None) -> Iterator[Piece]:
+def _pieces(source: Source, size: Resizing | None) -> Iterator[Piece]:
     for split, pixels, labels in source.decode():
-        wanted = tuple(size or pixels.shape[1:3])
-        for span in spans(len(labels), (*wanted, pixels.shape[3])):
-            yield Piece(
-                split, pixels[span] if pixels.shape[1:3] == wanted else resized(pixels[span], wanted), labels[span]
-            )
+        wanted = size or Resizing(pixels.shape[1:3])
+        for span in spans(len(labels), (*wanted.sides, pixels.shape[3])):
+            fits = pixels.shape[1:3] == wanted.sides
+            yield Piece(split, pixels[span] if fits else resized(pixels[span], wanted), labels[span])
 
 
 def _append(file: Path, array: NDArray[Any]) -> None:
@@ -141,24 +170,3 @@ def _stored(file: Path, count: int, shape: list[int]) -> Iterator[NDArray[np.uin
     with file.open("rb") as stream:
         for span in spans(count, shape):
             yield np.fromfile(stream, np.uint8, (span.stop - span.start) * math.prod(shape)).reshape(-1, *shape)
-
-
-def _statistics(file: Path, count: int, shape: list[int]) -> tuple[NDArray[np.float64], list[float], list[float]]:
-    """The mean image, and each channel's mean and deviation. The sums are exact, so the pieces' size cannot matter."""
-    sums, squares = np.zeros((2, *shape), np.int64)
-    for pixels in _stored(file, count, shape):
-        sums += pixels.sum(0, np.int64)
-        squares += np.square(pixels, dtype=np.uint16).sum(0, np.int64)
-    means, mean_squares = (total.sum((0, 1)) / (count * shape[0] * shape[1]) for total in (sums, squares))
-    return sums / count, means.tolist(), np.sqrt((mean_squares - means**2).clip(0)).tolist()
-
-
-def _fingerprint(folder: Path, counts: dict[str, int], shape: list[int]) -> str:
-    digest = hashlib.sha256()
-    for split, count in counts.items():
-        for part, own_shape in ("pixels", (count, *shape)), ("labels", (count,)):
-            digest.update(repr(own_shape).encode())
-            with (folder / f"{split}.{part}").open("rb") as stream:
-                while block := stream.read(PIECE_BYTES):
-                    digest.update(block)
-    return digest.hexdigest()

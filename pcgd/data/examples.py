@@ -1,7 +1,7 @@
 """The user's own torch Datasets, whose items are (input, target) pairs."""
 
 import hashlib
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from torch.utils.data import IterableDataset, default_collate
 
 from pcgd.data.feed import Sampling
 from pcgd.data.images import Split
-from pcgd.data.order import BatchOrder
+from pcgd.data.order import BatchOrder, evenly_spaced
 from pcgd.data.validation import held_out
 from pcgd.errors import UserError, require
 from pcgd.randomness import Purpose, reseed
@@ -85,15 +85,20 @@ class Examples:
     def prepare(self, inputs: Tensor) -> Tensor:
         return inputs
 
-    def batches(self, split: str, size: int) -> Iterator[Split]:
-        return (batch.to(self.device) for batch in self._batches(split, size))
+    def batches(self, split: str, size: int, limit: int | None = None) -> Iterator[Split]:
+        return (batch.to(self.device) for batch in self._batches(split, size, limit))
+
+    def outputs(
+        self, split: str, size: int, logits: Callable[[Tensor], Tensor], limit: int | None = None
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        return ((logits(inputs), targets) for inputs, targets in self.batches(split, size, limit))
 
     def training_batch(self, positions: Sequence[int]) -> Split:
         return self._parts["train"].batch(positions)
 
-    def _batches(self, split: str, size: int) -> Iterator[Split]:
-        positions = range(self.sizes[split])
-        for start in positions[::size]:
+    def _batches(self, split: str, size: int, limit: int | None = None) -> Iterator[Split]:
+        positions = evenly_spaced(self.sizes[split], limit)
+        for start in range(0, len(positions), size):
             reseed(Purpose.DATA, 0, start)
             yield self._parts[split].batch(positions[start : start + size])
 

@@ -14,6 +14,7 @@ import numpy as np
 from pcgd.data import pictures, workers
 from pcgd.data.sources import PIECE_BYTES, SPLIT_NAMES, Piece, Source
 from pcgd.errors import UserError
+from pcgd.settings.dataset import Resizing
 
 _LITTER = (".", "__macosx", "thumbs.db", "desktop.ini")
 _FILES_PER_TASK = 256
@@ -25,8 +26,8 @@ class ClassFolders(Source):
 
     may_be_grey = True
 
-    def __init__(self, train: Path, test: Path, size: Sequence[int] | None) -> None:
-        self._test, self._size = test, size
+    def __init__(self, train: Path, test: Path, size: Resizing | None) -> None:
+        self._test, self.size = test, size
         self.unused: list[str] = []
         splits = {"train": self._classes(train), "test": self._classes(test)}
         if len(splits["train"]) < 2:
@@ -34,15 +35,15 @@ class ClassFolders(Source):
         for name, files in splits["test"].items():
             if name not in splits["train"]:
                 raise UserError(f"{test / name} holds {len(files)} images of a class that {train.name}/ lacks")
-        self._labelled = {
+        self.labelled = {
             split: [(file, label) for label, name in enumerate(splits["train"]) for file in classes.get(name, [])]
             for split, classes in splits.items()
         }
-        self.files: list[str] = [file for labelled in self._labelled.values() for file, _ in labelled]
+        self.files: list[str] = [file for labelled in self.labelled.values() for file, _ in labelled]
         self.classes, self.count = len(splits["train"]), len(self.files)
 
     @classmethod
-    def find(cls, path: Path, size: Sequence[int] | None) -> Self | None:
+    def find(cls, path: Path, size: Resizing | None) -> Self | None:
         """The splits in `path`, or in its only folder, as unpacking an archive leaves them."""
         folders = _folders(path)
         if len(folders) == 1 and not _called(SPLIT_NAMES["train"], folders):
@@ -62,13 +63,13 @@ class ClassFolders(Source):
 
     def decode(self) -> Iterator[Piece]:
         first = self.files[0]
-        shape = pictures.read(first, self._size).shape
+        shape = pictures.read(first, self.size).shape
         length = max(1, min(_FILES_PER_TASK, PIECE_BYTES // math.prod(shape)))
         read = joblib.delayed(pictures.read_all)
         with workers.pool(math.ceil(self.count / length)) as pool:
-            for split, labelled in self._labelled.items():
+            for split, labelled in self.labelled.items():
                 for tasks in batched(batched(labelled, length), pool.n_jobs * _TASKS_PER_WORKER):
-                    results = pool(read([file for file, _ in task], self._size, first, shape) for task in tasks)
+                    results = pool(read([file for file, _ in task], self.size, first, shape) for task in tasks)
                     for task, pixels in zip(tasks, results, strict=True):
                         yield Piece(split, pixels, np.array([label for _, label in task], np.int64))
 

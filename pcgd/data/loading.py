@@ -6,19 +6,26 @@ import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import torch
+
+from pcgd.data.binary import binarized
 from pcgd.data.cache import Entry
 from pcgd.data.cifar import Cifar10, Cifar100
 from pcgd.data.digits import Digits
 from pcgd.data.download import download
 from pcgd.data.folders import ClassFolders
-from pcgd.data.images import Images, Split
+from pcgd.data.framing import framed
+from pcgd.data.images import Images, Split, Stream
 from pcgd.data.mnist import FashionMnist, Mnist
 from pcgd.data.npz import Npz
 from pcgd.data.official import Official
+from pcgd.data.silhouettes import Silhouettes
 from pcgd.data.sources import Source
+from pcgd.data.streaming import StreamedEntry
 from pcgd.data.svhn import Svhn, SvhnWithExtra
 from pcgd.data.validation import WithValidation
 from pcgd.errors import InvalidValue, require
@@ -33,10 +40,21 @@ OFFICIAL: dict[str, type[Official]] = {
     "cifar100": Cifar100,
     "mnist": Mnist,
     "fashion_mnist": FashionMnist,
+    "silhouettes": Silhouettes,
 }
 
 
 def load(settings: DataSource, cache: Path, say: Callable[[str], None]) -> Images:
+    images = framed(_whole(settings, cache, say), settings)
+    images = replace(images, reload=partial(load, settings, cache, _say_nothing))
+    return binarized(images) if settings.binarize else images
+
+
+def _say_nothing(line: str) -> None:
+    pass
+
+
+def _whole(settings: DataSource, cache: Path, say: Callable[[str], None]) -> Images:
     if settings.path is not None:
         return _cached(_on_disk(settings.path, settings), settings, cache, say)
     if settings.source == "digits":  # too few to be worth a place in the cache
@@ -55,7 +73,9 @@ def shape_before_download(settings: DataSource) -> tuple[Shape, int] | None:
     if settings.path is not None or settings.source not in OFFICIAL:
         return None
     kind = OFFICIAL[settings.source]
-    return Shape(kind.shape.channels, *(settings.height_and_width or kind.shape[1:])), kind.classes
+    return Shape(
+        kind.shape.channels, *(settings.window_sides or settings.height_and_width or kind.shape[1:])
+    ), kind.classes
 
 
 def _on_disk(typed: str, settings: DataSource) -> Source:
@@ -64,7 +84,7 @@ def _on_disk(typed: str, settings: DataSource) -> Source:
     if path.is_file() and (path.suffix.lower() == ".npz" or settings.source == "npz"):
         return Npz(path, settings.height_and_width)
     official = OFFICIAL.get(settings.source)
-    if found := (official and official.find(path)) or ClassFolders.find(path, settings.height_and_width):
+    if found := (official and official.find(path)) or ClassFolders.find(path, settings.resizing):
         return found
     files = f"{' and '.join(official.forms[0])}, or " if official else ""
     expected = f"expected an .npz file, or a folder with {files}train/ and test/ class folders"
@@ -74,11 +94,16 @@ def _on_disk(typed: str, settings: DataSource) -> Source:
 def _cached(source: Source, settings: DataSource, cache: Path, say: Callable[[str], None]) -> Images:
     if unused := source.unused:
         say(f"Not part of the data: {unused[0]}" + (f" and {len(unused) - 1:,} more" if unused[1:] else ""))
-    entry = _entry(source, settings, cache)
+    entry, news = _entry(source, settings, cache), f"Decoding {settings.name} (once; the result is kept in {cache})"
+    if settings.stream:
+        if not isinstance(source, ClassFolders):
+            raise InvalidValue("dataset.stream", True, "only class folders can be streamed")
+        entry = StreamedEntry(entry, source, settings.validation)
+        news = f"Checking every image of {settings.name} (once; their mean is kept in {cache})"
     if not entry.is_whole():
-        say(f"Decoding {settings.name} (once; the result is kept in {cache})")
-        entry.write(source, settings.height_and_width, say)
-    if settings.validation:
+        say(news)
+        entry.write(source, settings.resizing, say)
+    if settings.validation and not settings.stream:
         whole, entry = entry, Entry(cache, entry.folder.name, settings.validation)
         if not entry.is_whole():
             entry.write(WithValidation(whole.read(), settings.validation), None, say)
@@ -90,12 +115,18 @@ def _entry(source: Source, settings: DataSource, cache: Path) -> Entry:
     for file in source.files:
         status = os.stat(file)  # noqa: PTH116
         digest.update(os.fsencode(f"{file}\0{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}\0"))
-    return Entry(cache, type(source).__name__, digest.hexdigest(), settings.height_and_width)
+    return Entry(
+        cache,
+        type(source).__name__,
+        digest.hexdigest(),
+        settings.height_and_width,
+        *["keep_aspect"] * settings.keep_aspect,
+    )
 
 
 def _in_memory(images: Images) -> Images:
-    def copied(split: Split) -> Split:
-        return split._replace(pixels=split.pixels.clone())
+    def copied(split: Split | Stream) -> Split:
+        return split.take(torch.arange(len(split.labels)))
 
     validation = images.validation and copied(images.validation)
     return replace(images, train=copied(images.train), test=copied(images.test), validation=validation)

@@ -1,9 +1,15 @@
 """Which images make up each batch."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def evenly_spaced(count: int, limit: int | None) -> Sequence[int]:
+    """At most `limit` of `count` indices."""
+    return range(count) if limit is None or limit >= count else [index * count // limit for index in range(limit)]
 
 
 class BatchOrder:

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from pcgd.data.sources import reading
 from pcgd.errors import UserError
-from pcgd.settings.dataset import MAX_SIDE
+from pcgd.settings.dataset import MAX_SIDE, Resizing
 
 MAX_FILE_PIXELS = 150_000_000
 _NOT_PICTURES = {"EPS", "PDF", "HDF5", "MPEG"}  # Pillow lists these too, and would hand EPS to Ghostscript to run
@@ -28,7 +28,7 @@ def _formats() -> tuple[str, ...]:
     return tuple(kind for kind in Image.ID if kind not in _NOT_PICTURES)
 
 
-def read(file: str, size: Sequence[int] | None) -> NDArray[np.uint8]:
+def read(file: str, size: Resizing | None) -> NDArray[np.uint8]:
     """The picture in RGB, as a viewer shows it: upright, in 8 bits, on white."""
     with (
         reading(file, "an image"),
@@ -40,7 +40,7 @@ def read(file: str, size: Sequence[int] | None) -> NDArray[np.uint8]:
         if size is None:
             require_within_limit(file, picture.height, picture.width)
         ImageOps.exif_transpose(picture, in_place=True)
-        return np.asarray(_stretched(_in_rgb(picture), size) if size else _in_rgb(picture))
+        return np.asarray(_fitted(_in_rgb(picture), size) if size else _in_rgb(picture))
 
 
 def require_within_limit(what: str, height: int, width: int) -> None:
@@ -48,7 +48,7 @@ def require_within_limit(what: str, height: int, width: int) -> None:
         raise UserError(f"{what} is {width}x{height}, and the limit is {MAX_SIDE} pixels a side: set dataset.size")
 
 
-def read_all(files: Sequence[str], size: Sequence[int] | None, first: str, shape: Sequence[int]) -> NDArray[np.uint8]:
+def read_all(files: Sequence[str], size: Resizing | None, first: str, shape: Sequence[int]) -> NDArray[np.uint8]:
     """`first` is the file whose shape the others must have."""
     pixels = np.empty((len(files), *shape), np.uint8)
     for index, file in enumerate(files):
@@ -59,16 +59,22 @@ def read_all(files: Sequence[str], size: Sequence[int] | None, first: str, shape
     return pixels
 
 
-def resized(pixels: NDArray[np.uint8], size: Sequence[int]) -> NDArray[np.uint8]:
+def is_grey(pixels: NDArray[np.uint8]) -> bool:
+    return bool((pixels == pixels[..., :1]).all())
+
+
+def resized(pixels: NDArray[np.uint8], size: Resizing) -> NDArray[np.uint8]:
     """(image, row, column, channel) bytes with any number of channels, as `read` would resize them."""
-    result = np.empty((len(pixels), *size, pixels.shape[3]), np.uint8)
+    result = np.empty((len(pixels), *size.sides, pixels.shape[3]), np.uint8)
     for image, channel in np.ndindex(len(pixels), pixels.shape[3]):
-        result[image, ..., channel] = np.asarray(_stretched(Image.fromarray(pixels[image, ..., channel]), size))
+        result[image, ..., channel] = np.asarray(_fitted(Image.fromarray(pixels[image, ..., channel]), size))
     return result
 
 
-def _stretched(picture: Image.Image, size: Sequence[int]) -> Image.Image:
-    height, width = size
+def _fitted(picture: Image.Image, size: Resizing) -> Image.Image:
+    height, width = size.sides
+    if size.keep_aspect:
+        return ImageOps.fit(picture, (width, height), Image.Resampling.BILINEAR)
     return picture.resize((width, height), Image.Resampling.BILINEAR)  # Pillow averages when it shrinks
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from pcgd.data.images import Images
@@ -19,11 +20,13 @@ class WithValidation(Source):
         return self._images.origin
 
     def decode(self) -> Iterator[Piece]:
-        pixels, labels = (tensor.numpy() for tensor in self._images.train)
-        for span in spans(len(labels), pixels.shape[1:]):
+        train, test = self._images.train, self._images.test
+        for span in spans(len(train.labels), train.image_shape):
+            pixels, labels = (tensor.numpy() for tensor in train.take(torch.arange(span.start, span.stop)))
             for split, own in ("train", ~self._held[span]), ("validation", self._held[span]):
-                yield Piece(split, pixels[span][own], labels[span][own])
-        yield Piece("test", self._images.test.pixels.numpy(), self._images.test.labels.numpy())
+                yield Piece(split, pixels[own], labels[own])
+        for piece in test.pieces(len(test.labels)):
+            yield Piece("test", piece.pixels.numpy(), piece.labels.numpy())
 
 
 def held_out(labels: NDArray[np.int64], amount: float) -> NDArray[np.bool]:
