@@ -21,7 +21,7 @@ def log_mean_exp(values: Tensor) -> Tensor:
 
 
 class LatentModel(nn.Module, ABC):
-    """Gives a number for each example. In `eval()` it estimates the log-likelihood; in `train()` only its gradient does.
+    """Gives each example's log-likelihood in `eval()`, and in `train()` a number whose gradient estimates that of it.
 
     It computes in its weights' precision, also under autocast: the estimates are differences of large sums.
     """

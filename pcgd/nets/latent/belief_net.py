@@ -15,7 +15,7 @@ _SCHEDULE_POWER = 2.5  # the posterior moves fastest while the likelihood has li
 class BeliefNet(LatentModel):
     """The hidden units are independent, with the logits c, and give the visible layer the activations W'h + b.
 
-    Training draws h from the prior, takes `sweeps` Gibbs sweeps of the posterior, and follows the gradient of log p(v, h).
+    Training draws h from the prior, takes `sweeps` Gibbs sweeps of the posterior, and differentiates log p(v, h).
     Testing anneals `chains` chains an example from the prior to the posterior, with a sweep at each of `temperatures`.
     """
 

@@ -12,50 +12,72 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pcgd.nets.latent.posterior import Flips
-
 type _Floats = NDArray[np.float32]
+# Activations count as at most this large, which keeps p in float32's range. Under the largest weight that the kernel
+# takes, a term is then wrong by e^-20 at most.
+_LARGEST_ACTIVATION, LARGEST_WEIGHT = 60, 40
+_SQUARINGS = 6
+_TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in reversed(range(10)))
 _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-def binary_flips(weight: Tensor) -> Flips:
-    factors = torch.stack([weight, -weight], 1).exp_().numpy()  # for a unit that is off, and one that is on
+class BinaryFlips:
+    def __init__(self, weight: Tensor) -> None:
+        self._moves = torch.stack([weight, -weight], 1)  # for a unit that is off, and one that is on
+        self._factors = self._moves.exp()
 
-    def flips(hidden: Tensor, activations: Tensor, allowances: Tensor) -> Tensor:
-        on, off = activations.sigmoid(), activations.neg_().sigmoid_()  # 1 - on would round to 0
-        return torch.from_numpy(_sweep(hidden.numpy(), on.numpy(), off.numpy(), factors, allowances.numpy()))
-
-    return flips
+    def __call__(self, hidden: Tensor, activations: Tensor, allowances: Tensor) -> Tensor:
+        tensors = hidden, activations, allowances, self._moves, self._factors
+        return torch.from_numpy(_sweep(*(tensor.numpy() for tensor in tensors)))
 
 
 @_kernel
-def _sweep(hidden: _Floats, on: _Floats, off: _Floats, factors: _Floats, allowances: _Floats) -> _Floats:
+def _sweep(hidden: _Floats, activations: _Floats, allowances: _Floats, moves: _Floats, factors: _Floats) -> _Floats:
     growth = np.zeros(len(hidden), np.float32)
+    on, off = np.empty_like(activations[0]), np.empty_like(activations[0])  # 1 - on would round to 0
     for example in range(len(hidden)):
-        p, q = on[example], off[example]
-        for unit in range(len(factors)):
-            factor = factors[unit, int(hidden[example, unit] > 0)]
-            change = _log_product(p, q, factor)
+        own = activations[example]
+        _fill_probabilities(own, on, off)
+        for unit in range(len(moves)):
+            state = int(hidden[example, unit] > 0)
+            change = _log_product(on, off, factors[unit, state])
             if change < allowances[example, unit]:
-                hidden[example, unit] = 1 - hidden[example, unit]
+                hidden[example, unit] = 1 - state
                 growth[example] += change
-                for i in range(len(p)):
-                    share = np.float32(1) / (q[i] + p[i] * factor[i])
-                    p[i] *= factor[i] * share
-                    q[i] *= share
+                move = moves[unit, state]
+                for i in range(len(own)):
+                    own[i] += move[i]
+                _fill_probabilities(own, on, off)
     return growth
 
 
 @_kernel
-def _log_product(p: _Floats, q: _Floats, factor: _Floats) -> float:
+def _fill_probabilities(activations: _Floats, on: _Floats, off: _Floats) -> None:
+    """Numba's exp takes one number at a time, and this polynomial a vector."""
+    for i in range(len(activations)):
+        small = min(abs(activations[i]), np.float32(_LARGEST_ACTIVATION)) * np.float32(2.0**-_SQUARINGS)
+        odds = np.float32(0)
+        for power in range(len(_TAYLOR)):
+            odds = odds * small + _TAYLOR[power]
+        for _ in range(_SQUARINGS):
+            odds *= odds
+        unlikely = np.float32(1) / (np.float32(1) + odds)
+        likely = np.float32(1) - unlikely
+        on[i] = likely if activations[i] > 0 else unlikely
+        off[i] = unlikely if activations[i] > 0 else likely
+
+
+@_kernel
+def _log_product(on: _Floats, off: _Floats, factor: _Floats) -> float:
+    """In the quickest way that does not overflow."""
     product = np.float32(1)
-    for i in range(len(p)):
-        product *= q[i] + p[i] * factor[i]
+    for i in range(len(on)):
+        product *= off[i] + on[i] * factor[i]
     if 1e-30 < product < 1e30:
         return math.log(product)
     wide = 1.0
-    for i in range(len(p)):
-        wide *= q[i] + p[i] * factor[i]
+    for i in range(len(on)):
+        wide *= off[i] + on[i] * factor[i]
     if 1e-280 < wide < 1e280:
         return math.log(wide)
-    return np.log(q + p * factor).sum()
+    return np.log(off + on * factor).sum()

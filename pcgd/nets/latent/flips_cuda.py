@@ -5,20 +5,14 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pcgd.nets.latent.posterior import Flips
 
-
-def binary_flips(weight: Tensor) -> Flips:
+def binary_flips(weight: Tensor, hidden: Tensor, activations: Tensor, allowances: Tensor) -> Tensor:
     units, visible = weight.shape
-
-    def flips(hidden: Tensor, activations: Tensor, allowances: Tensor) -> Tensor:
-        flipped, growth = torch.empty_like(hidden), hidden.new_empty(len(hidden))
-        tensors = hidden, activations, allowances, weight, flipped, growth
-        sweep[len(hidden),](*tensors, units, visible, triton.next_power_of_2(visible))
-        hidden.copy_(flipped)  # in the kernel, one thread could write a state before another has read it
-        return growth
-
-    return flips
+    flipped, growth = torch.empty_like(hidden), hidden.new_empty(len(hidden))
+    tensors = hidden, activations, allowances, weight, flipped, growth
+    sweep[len(hidden),](*tensors, units, visible, triton.next_power_of_2(visible))
+    hidden.copy_(flipped)  # in the kernel, one thread could write a state before another has read it
+    return growth
 
 
 @triton.jit
