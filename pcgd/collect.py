@@ -19,18 +19,20 @@ from pcgd.planner import out_folder
 from pcgd.report.folder import report
 from pcgd.report.formats import remove_table
 from pcgd.report.joint_folder import forget_sweep, report_sweep
+from pcgd.settings.departures import with_departures
 from pcgd.settings.folders import config_dir_arguments
 from pcgd.settings.schema import Experiment
 from pcgd.store.curves import EVALUATIONS, write_curves
 from pcgd.store.files import write_text
+from pcgd.store.paper import write_paper
 from pcgd.store.runs import Record
 from pcgd.store.views import CURVES, Provenance, Sweep, folder_name, read_provenance, write_provenance, write_sweep
 
 # Captions give these in words of their own, or they change no number.
 _NOT_A_CHANGE = re.compile(
-    r"\+*(experiment|name|out|cache|methods|seeds|scale|device|engine|precision|figures|net|dataset"
+    r"\+*(experiment|name|out|cache|methods|seeds|scale|device|engine|precision|figures|claims|net|dataset"
     r"|dataset\.(path|name|note)|reference.*|method\..*\.label"
-    r"|timed|claimed_speedups.*|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
+    r"|timed|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
 )
 
 
@@ -59,6 +61,7 @@ def view_folder(out: Path, experiment: Experiment) -> Path:
 
 
 def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
+    paper = with_departures(experiment)
     experiment, plan, trials = best_trials(experiment, plan, _finished)
     records = {name: [(run, _finished(run)) for run in runs] for name, runs in plan.items()}
     first, first_record = next(iter(records.values()))[0]
@@ -92,7 +95,6 @@ def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
         figures=experiment.options.figures,
         timed=experiment.options.timed,
         trials=trials,
-        claimed_speedups=experiment.claimed_speedups,
         metrics={
             name: {"in_percent": _in_percent(name, curves[name])} | facts
             for name, facts in first_record.metrics.items()
@@ -104,6 +106,7 @@ def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
             remove_table(folder / earlier)
     write_curves(folder / CURVES, _with_best(_rounded(curves, provenance), provenance), provenance)
     write_provenance(folder, provenance)
+    write_paper(folder, paper)
     write_text(folder / "config.yaml", experiment.config_yaml)
 
 

@@ -1,6 +1,6 @@
 """The settings of an experiment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pcgd.errors import require, require_choice
 from pcgd.settings.dataset import DataSource
@@ -8,6 +8,7 @@ from pcgd.settings.launching import Launching
 from pcgd.settings.layers import Net, OwnNet
 from pcgd.settings.methods import Method
 from pcgd.settings.tasks import Task
+from pcgd.store.paper import Paper
 
 MAX_SEEDS = 10_000
 
@@ -40,6 +41,7 @@ class Options:
     timed: bool
     save_weights: bool
     figures: list[str]
+    claims: str | None
     out: str
     cache: str
 
@@ -75,4 +77,8 @@ class Experiment:
     overrides: list[str] = field(default_factory=list)
     swept: list[str] = field(default_factory=list)  # the overrides that set this point apart in a sweep
     trials: dict[str, list[str]] = field(default_factory=dict)  # by method, the names in `methods` of its rates
-    claimed_speedups: dict[str, float] = field(default_factory=dict)
+    paper: Paper | None = None
+    reshuffled: dict[str, bool] = field(default_factory=dict)  # methods' own values for `dataset.reshuffle`
+
+    def dataset_of(self, method: str) -> DataSource:
+        return replace(self.dataset, reshuffle=self.reshuffled.get(method, self.dataset.reshuffle))
