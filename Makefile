@@ -21,7 +21,7 @@ MAKEOVERRIDES :=
 RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
 
 .PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe plots test lint
-.PHONY: readings controls
+.PHONY: reproduce-spectral readings controls
 .PHONY: bench bench-shapes bench-commands bench-answers
 
 help: ## this list
@@ -38,6 +38,9 @@ reproduce-cifar10: $(INSTALLED) ## the paper's Figure 2 and its tables
 
 reproduce-caffe: $(INSTALLED) ## Caffe's own CIFAR-10 recipe
 	@$(RUN) -m pcgd --multirun experiment=caffe $(OVERRIDES)
+
+reproduce-spectral: $(INSTALLED) ## Collins's Figure 1, and each method's time to SGD's best value
+	@$(RUN) -m pcgd --multirun experiment=rbm,sbn,spectral_cnn name=spectral $(OVERRIDES)
 
 readings: $(INSTALLED) ## the choices that the paper leaves open, and which come closest to its numbers
 	@$(RUN) -m pcgd --multirun experiment=cifar10 name=readings \

@@ -21,6 +21,7 @@ from pcgd.report.formats import remove_table
 from pcgd.report.joint_folder import forget_sweep, report_sweep
 from pcgd.settings.departures import with_departures
 from pcgd.settings.folders import config_dir_arguments
+from pcgd.settings.methods import Method
 from pcgd.settings.schema import Experiment
 from pcgd.store.curves import EVALUATIONS, write_curves
 from pcgd.store.files import write_text
@@ -89,6 +90,7 @@ def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
                 "extra_evaluations": bool(extra[name]),
                 "runs": [_summary(run, record) for run, record in records[name]],
             }
+            | _sharp_form(method)
             for name, method in experiment.methods.items()
         },
         reference=asdict(experiment.reference) if experiment.reference else None,
@@ -115,6 +117,11 @@ def _data(experiment: Experiment, run: Run) -> dict[str, Any]:
     data, noun = run.workload.data, "examples" if experiment.dataset.targets else "images"
     about = {"name": experiment.dataset.name, "origin": data.origin, "note": experiment.dataset.note}
     return about | {f"{split}_{noun}": size for split, size in data.sizes.items()} | {"fingerprint": data.fingerprint}
+
+
+def _sharp_form(method: Method) -> dict[str, str]:
+    arguments = method.optimizer.target.arguments if method.optimizer else {}
+    return {"sharp": str(arguments["sharp"])} if "sharp" in arguments else {}
 
 
 def _finished(run: Run) -> Record:

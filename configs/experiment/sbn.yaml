@@ -1,14 +1,17 @@
 # @package _global_
 # Collins (2015), the middle panel of Figure 1
 defaults:
+  - rbm
   - override /dataset: binary_mnist
   - override /net: sbn
-  - override /task: density
-  - override /schedule: fixed
 
 name: sbn
-methods: [sgd, adam]
-dataset: {reshuffle: true}
-solver: {lr: 0.1, momentum: 0, weight_decay: 0, max_iter: 1000, test_interval: 100}
-timed: true
-figures: []
+method:
+  sgd: {lr: 1}
+  adagrad: {lr: 0.1}
+  rmsprop: {lr: 0.01}
+  ssd: {lr: 0.01}
+  adaspectral: {lr: 1e-3}
+  rmsspectral: {lr: 3e-5}
+  muon: {lr: 0.03}
+claims: sbn

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from pcgd.report.comparison import Comparison, Runs, evaluations_per_iteration
+from pcgd.report.timing import pace
 from pcgd.store.views import Provenance
 
 
@@ -16,6 +17,7 @@ def caption(comparison: Comparison, provenance: Provenance) -> str:
         if provenance.changes:
             sentences.append(f"Changed: {' '.join(provenance.changes)}.")
         sentences.append(f"{about['engine']} on {about['hardware']}.")
+        sentences += _on_rates_and_time(comparison, provenance)
     else:
         sentences.append(f"{about['seeds']}. These curves came with no provenance.")
     if redone := sum(bool(run["redone_in_float32"]) for name in provenance.methods for run in provenance.runs(name)):
@@ -76,6 +78,27 @@ def counted(count: int, noun: str) -> str:
 def capital(text: str) -> str:
     """Unlike `str.capitalize`, it leaves the rest of a name alone."""
     return text[:1].upper() + text[1:]
+
+
+def judged_by(provenance: Provenance) -> str:
+    """What chose among the trial rates."""
+    column = next(iter(provenance.trials.values()))[0]["judged_by"]
+    return provenance.primary.title if column == provenance.primary.name else column.replace("_", " ")
+
+
+def _on_rates_and_time(comparison: Comparison, provenance: Provenance) -> list[str]:
+    sentences = []
+    if forms := sorted({method["sharp"] for method in provenance.methods.values() if method.get("sharp")}):
+        sentences.append(f"Sharp operator: {' and '.join(forms)}.")
+    if (rates := max(map(len, provenance.trials.values()), default=0)) > 1:
+        sentences.append(f"Each method is at the best of {rates} rates, by {judged_by(provenance)}.")
+    if provenance.timed:
+        milliseconds = 1000 * pace(comparison.curves[comparison.baseline])
+        sentences.append(f"An iteration of {provenance.label(comparison.baseline)} took {milliseconds:.3g} ms.")
+        sentences.append("Each run was timed alone, without its tests.")
+        if len({environment["hardware"] for environment in provenance.environments}) > 1:
+            sentences.append("Times from different hardware do not compare: train afresh in a new folder.")
+    return sentences
 
 
 def _from_to(values: Collection[float], style: str) -> str:

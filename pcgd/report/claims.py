@@ -32,7 +32,7 @@ def _judge(claim: Claim, paper: Paper, comparison: Comparison, provenance: Prove
     # A ratio's level is the baseline's best, whichever two methods it compares.
     methods = [claim.method, *claim.against, *["sgd"] * (claim.measure == "ratio")]
     seeds = sorted(set.intersection(*(set(comparison.curves.get(method, ())) for method in methods)))
-    if not seeds:
+    if not seeds or (claim.measure == "speed_up" and not provenance.timed):
         return Finding(claim, _NOT_MEASURED, UNDECIDED, "not run")
     measured = Median.of(*zip(*(measure(claim, comparison, seed) for seed in seeds), strict=True))
     least = -math.inf if claim.side == "at_most" else claim.paper - claim.tolerance

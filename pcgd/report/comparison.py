@@ -27,7 +27,7 @@ class Curve:
     evaluations: NDArray[np.int64]
     scores: Floats  # NaN where there is none
     diverged_at: int | None
-    columns: dict[str, Floats] = field(default_factory=dict)  # the other metrics, in their own units
+    columns: dict[str, Floats] = field(default_factory=dict)  # the other metrics, in their own units, and timed seconds
 
     @cached_property
     def best(self) -> Floats:
@@ -84,7 +84,7 @@ class Comparison:
         metric = provenance.primary
         curves: dict[Any, dict[Any, Curve]] = {name: {} for name in [*provenance.methods, *table["method"].unique()]}
         exact = {(name, run["seed"]): run["diverged_at"] for name in curves for run in provenance.runs(name)}
-        others = [name for name in provenance.metrics if name != metric.name and name in table]
+        others = [name for name in _columns(provenance) if name != metric.name and name in table]
         for (method, seed), rows in table.sort_values("iteration").groupby(["method", "seed"]):
             iterations, scores = rows["iteration"].to_numpy(), metric.sign * rows[metric.name].to_numpy()
             # A metric may be undefined in a sound run, so a missing value means divergence only without provenance.
@@ -169,4 +169,8 @@ class Comparison:
 
 def read_folder(folder: Path) -> tuple[Comparison, Provenance]:
     provenance = read_provenance(folder)
-    return Comparison.of(read_curves(folder / CURVES, provenance, list(provenance.metrics)), provenance), provenance
+    return Comparison.of(read_curves(folder / CURVES, provenance, _columns(provenance)), provenance), provenance
+
+
+def _columns(provenance: Provenance) -> list[str]:
+    return [*provenance.metrics, *["seconds"] * provenance.timed]

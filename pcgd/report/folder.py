@@ -9,9 +9,12 @@ from pcgd.report.claims import claims_sentence, claims_table, judge
 from pcgd.report.comparison import read_folder
 from pcgd.report.figures import draw
 from pcgd.report.page import Page
+from pcgd.report.panels import Panel
 from pcgd.report.published import draw_over_published
 from pcgd.report.scores import metric_table, score_table
 from pcgd.report.tables import ratio_table
+from pcgd.report.timing_folder import add_times
+from pcgd.report.timing_tables import rate_table
 from pcgd.report.verdict import listed, verdict
 from pcgd.store.paper import read_paper
 
@@ -26,6 +29,9 @@ def report(folder: Path, console: Console) -> None:
     page.table(comparison.metric.noun, score_table(comparison, provenance))
     page.table("metrics", metric_table(comparison, provenance))
     page.table("ratios", ratio_table(comparison, provenance))
+    page.table("rates", rate_table(provenance))
+    panel = Panel(comparison, provenance, paper)
+    sentences += add_times(page, "time", {panel.title: panel})
     claims = None
     if paper:
         findings, data = judge(paper, comparison, provenance), facts(comparison, provenance).get("data", "unknown data")

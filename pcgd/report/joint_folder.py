@@ -17,6 +17,7 @@ from pcgd.report.joint_table import joint_caption, joint_sentence, joint_table
 from pcgd.report.page import Page
 from pcgd.report.readings import readings_table
 from pcgd.report.tables import Table
+from pcgd.report.timing_folder import report_timed_sweep
 from pcgd.report.verdict import listed
 from pcgd.store.paper import read_paper
 from pcgd.store.runs import run_hash
@@ -29,6 +30,8 @@ _COMPARISONS = Path("results/comparisons")
 
 def report_sweep(out: Path, console: Console) -> None:
     sweep = read_sweep(out).points
+    if report_timed_sweep(out, sweep, _SWEEP_STEM, console):
+        return
     points = [_point(out / name, values) for name, values in sweep.items()]
     if mismatch := _mismatch(points):
         console.print(f"\nThe sweep in {out} has no joint table or figure: {mismatch}")

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from pcgd.report.comparison import Comparison, Curve, Floats
+from pcgd.report.timing import speed_up
 from pcgd.store.paper import Claim
 
 
@@ -22,6 +23,8 @@ def measure(claim: Claim, comparison: Comparison, seed: int) -> tuple[float, flo
             pair = Comparison({"against": {seed: others[0]}, "own": {seed: own}}, comparison.metric, False)
             lower, upper = pair.ratios("own", seed, comparison.curves[comparison.baseline][seed].best[-1])
             return float(lower), float(upper)
+        case "speed_up":
+            value = speed_up(own, others[0], comparison.metric)
         case "lead":
             value = _leads(own, others[0], None)[1].max()
         case "rise":

@@ -36,6 +36,7 @@ def read_curves(path: Path, provenance: Provenance, also: Sequence[str] = ()) ->
     """Method, seed, iteration, gradient evaluations, the primary metric, and those of `also` that the file has."""
     metric, cells = provenance.primary, _cells(path)
     needed = [*_KEY, metric.name, *[EVALUATIONS] * provenance.has_extra_evaluations]
+    needed += ["seconds"] * provenance.timed
     headings = [_heading(_as_typed(heading)) for heading in cells.iloc[0]]
     for name in needed:
         if headings.count(_heading(name)) != 1:
@@ -68,6 +69,8 @@ def read_curves(path: Path, provenance: Provenance, also: Sequence[str] = ()) ->
         else:
             curves[name] = _decimals(text[name])
             reject(~np.isfinite(curves[name]) & (text[name] != ""), name, "not a plain number such as 1234.5")
+    if provenance.timed:
+        reject(~(curves["seconds"] >= 0), "seconds", "but these runs were timed")
     if metric.in_percent:
         reject((curves[metric.name] < 0) | (curves[metric.name] > 100), metric.name, "not a number from 0 to 100")
     reject(curves.duplicated(_KEY), "iteration", "which that run already has")

@@ -10,7 +10,7 @@ from pcgd.store.files import from_json, to_json, write_text
 FORMAT = 1
 PAPER = "claims.json"
 ABSOLUTE = ("final", "best", "iterations")  # these measures need the paper's own data
-RELATIVE = ("ratio", "lead", "rise", "parting", "margin")
+RELATIVE = ("ratio", "lead", "rise", "parting", "margin", "speed_up")
 
 
 @dataclass(frozen=True)

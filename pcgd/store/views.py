@@ -29,7 +29,7 @@ class Metric:
 
     @property
     def title(self) -> str:
-        return f"{self.split} {self.name.removeprefix(f'{self.split}_')}"
+        return f"{self.split} {self.name.removeprefix(f'{self.split}_')}".replace("_", " ")
 
     @property
     def noun(self) -> str:

@@ -16,6 +16,7 @@ type _Floats = NDArray[np.float32]
 # Activations count as at most this large, which keeps p in float32's range. Under the largest weight that the kernel
 # takes, a term is then wrong by e^-20 at most.
 _LARGEST_ACTIVATION, LARGEST_WEIGHT = 60, 40
+_LARGEST_GENTLE_ROW = 600  # of a unit's absolute weights: beyond it, part of a product may leave float32 and return
 _SQUARINGS = 6
 _TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in reversed(range(10)))
 _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
@@ -24,15 +25,22 @@ _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc",
 class BinaryFlips:
     def __init__(self, weight: Tensor) -> None:
         self._moves = torch.stack([weight, -weight], 1)  # for a unit that is off, and one that is on
-        self._factors = self._moves.exp()
+        self._factors, self._gentle = self._moves.exp(), weight.abs().sum(1) < _LARGEST_GENTLE_ROW
 
     def __call__(self, hidden: Tensor, activations: Tensor, allowances: Tensor) -> Tensor:
-        tensors = hidden, activations, allowances, self._moves, self._factors
+        tensors = hidden, activations, allowances, self._moves, self._factors, self._gentle
         return torch.from_numpy(_sweep(*(tensor.numpy() for tensor in tensors)))
 
 
 @_kernel
-def _sweep(hidden: _Floats, activations: _Floats, allowances: _Floats, moves: _Floats, factors: _Floats) -> _Floats:
+def _sweep(
+    hidden: _Floats,
+    activations: _Floats,
+    allowances: _Floats,
+    moves: _Floats,
+    factors: _Floats,
+    gentle: NDArray[np.bool],
+) -> _Floats:
     growth = np.zeros(len(hidden), np.float32)
     on, off = np.empty_like(activations[0]), np.empty_like(activations[0])  # 1 - on would round to 0
     for example in range(len(hidden)):
@@ -40,15 +48,26 @@ def _sweep(hidden: _Floats, activations: _Floats, allowances: _Floats, moves: _F
         _fill_probabilities(own, on, off)
         for unit in range(len(moves)):
             state = int(hidden[example, unit] > 0)
-            change = _log_product(on, off, factors[unit, state])
+            change = _log_product(on, off, factors[unit, state], gentle[unit])
             if change < allowances[example, unit]:
                 hidden[example, unit] = 1 - state
                 growth[example] += change
-                move = moves[unit, state]
-                for i in range(len(own)):
-                    own[i] += move[i]
-                _fill_probabilities(own, on, off)
+                if _move(own, on, off, moves[unit, state], factors[unit, state]):
+                    _fill_probabilities(own, on, off)
     return growth
+
+
+@_kernel
+def _move(activations: _Floats, on: _Floats, off: _Floats, move: _Floats, factor: _Floats) -> bool:
+    """Returns whether an activation is or was too large for the probabilities to follow it."""
+    too_large = np.float32(0)
+    for i in range(len(activations)):
+        before, after = activations[i], activations[i] + move[i]
+        too_large += np.float32(max(abs(before), abs(after)) > np.float32(_LARGEST_ACTIVATION))
+        odds = on[i] * factor[i]
+        share = np.float32(1) / (off[i] + odds)
+        activations[i], on[i], off[i] = after, odds * share, off[i] * share
+    return bool(too_large)
 
 
 @_kernel
@@ -68,12 +87,12 @@ def _fill_probabilities(activations: _Floats, on: _Floats, off: _Floats) -> None
 
 
 @_kernel
-def _log_product(on: _Floats, off: _Floats, factor: _Floats) -> float:
+def _log_product(on: _Floats, off: _Floats, factor: _Floats, gentle: bool) -> float:
     """In the quickest way that does not overflow."""
     product = np.float32(1)
     for i in range(len(on)):
         product *= off[i] + on[i] * factor[i]
-    if 1e-30 < product < 1e30:
+    if gentle and 1e-30 < product < 1e30:
         return math.log(product)
     wide = 1.0
     for i in range(len(on)):

@@ -1,0 +1,5 @@
+defaults:
+  - rbm
+
+dataset: Binarized MNIST
+recipe: sbn

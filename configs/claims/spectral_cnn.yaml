@@ -1,0 +1,5 @@
+defaults:
+  - rbm
+
+dataset: CIFAR-10
+recipe: spectral_cnn
