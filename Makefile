@@ -20,9 +20,9 @@ unexport $(KEYS) KEYS OVERRIDES
 MAKEOVERRIDES :=
 RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
 
-.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe plots test lint
 .PHONY: reproduce-spectral readings controls
-.PHONY: bench bench-shapes bench-commands bench-answers
+.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe study-bounds study-predictor plots test lint
+.PHONY: bench bench-wrapper bench-shapes bench-commands bench-answers
 
 help: ## this list
 	@sed -n 's/^\([a-z0-9-]*\):.*## /make \1: /p' Makefile
@@ -51,11 +51,22 @@ controls: $(INSTALLED) ## cheap explanations beside PCGD, then a map of its peri
 	@$(RUN) -m pcgd --multirun experiment=controls 'methods=[sgd,pcgd]' 'figures=[]' \
 		pcgd.predict_every=75,150,300,600 pcgd.lookahead=0,2,5,10 $(OVERRIDES)
 
+study-bounds: $(INSTALLED) ## scheme (3) against the bounds of the paper's section 4
+	@$(RUN) -m pcgd.studies bounds $(OVERRIDES)
+
+study-predictor: $(INSTALLED) ## tuned predictors against a tuned baseline; it needs a GPU
+	@$(RUN) -m pcgd.studies predictor $(OVERRIDES)
+
 plots: $(INSTALLED) ## redraw everything under results/ from saved curves
 	@$(RUN) -m pcgd.report results
+	@$(RUN) -m pcgd.studies plot results
 
-bench: $(INSTALLED) ## time pcgd beside stock PyTorch
+bench: $(INSTALLED) ## time pcgd beside stock PyTorch, then what the PCGD class adds to AdamW
 	@$(RUN) -m scripts.bench loop $(OVERRIDES)
+	@$(RUN) -m scripts.bench wrapper
+
+bench-wrapper: $(INSTALLED) ## the time and memory that the PCGD class adds to AdamW
+	@$(RUN) -m scripts.bench wrapper $(OVERRIDES)
 
 bench-shapes: $(INSTALLED) ## time the fast engine beside the plain one, on other nets and sizes
 	@$(RUN) -m scripts.bench shapes $(OVERRIDES)
