@@ -12,6 +12,8 @@ from pcgd.methods.base import Stepper
 from pcgd.optim.caffe import Momentum, caffe_step
 from pcgd.settings.methods import Method
 
+_CPU_PIECE = 2**18  # weights of a run, so that a large net's intermediate results stay in cache
+
 
 class CaffeStepper(Stepper):
     def __init__(
@@ -47,4 +49,7 @@ def _update(
 ) -> None:
     """`multipliers` holds a row of `lr_mult` and one of `decay_mult`, and `settings` each run's decay and momentum."""
     own = settings.T[..., None]
-    caffe_step(weights, gradients, history, rates * multipliers[0], own[0] * multipliers[1], own[1:])
+    piece = _CPU_PIECE if weights.is_cpu else weights.shape[1]
+    for start in range(0, weights.shape[1], piece):
+        *rows, mults = (tensor[:, start : start + piece] for tensor in (weights, gradients, history, multipliers))
+        caffe_step(rows[0], rows[1], rows[2], rates * mults[0], own[0] * mults[1], own[1:])
