@@ -1,12 +1,16 @@
 """Ctrl-C, SIGTERM and a scheduler's warning arrive as exceptions, and only where no work is half done."""
 
+__lazy_modules__ = ["multiprocessing"]
+
+import multiprocessing
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
 # submitit warns a job of its end with SIGUSR2, which Windows lacks.
-_STOPS = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGUSR2")]
+STOPS = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGUSR2")]
 
 
 class Terminated(KeyboardInterrupt):
@@ -38,8 +42,19 @@ def uninterrupted() -> Iterator[None]:
     """Put off the signals that stop a command until the block ends."""
     received: list[int] = []
     try:
-        with handling(_STOPS, lambda number, _: received.append(number)):
+        with handling(STOPS, lambda number, _: received.append(number)):
             yield
     finally:
         for number in received:
             signal.raise_signal(number)
+
+
+def die_with_parent() -> None:
+    """For a child process: at once and without saving, since the parent's lock on the folder has gone with it."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -52,7 +52,7 @@ class Run:
             "max_iter": solver.max_iter,
             "test_interval": solver.test_interval,
         } | _given(
-            layers=isinstance(net, Net) and [asdict(layer) for layer in net.layers],
+            layers=isinstance(net, Net) and [layer.identity for layer in net.layers],
             net=isinstance(net, OwnNet) and asdict(net.target) | {"code": self.code["net"]},
             task=task != Task() and task.identity | {"code": self.code["task"]},
         )

@@ -132,7 +132,7 @@ class Planner:
             return f"{name} differentiates its gradients, which needs the plain engine"
         if _unfit_precision(traits, backend.precision):
             return f"{name} cannot work with the loss scale and the repeated steps of float16"
-        if backend.engine == "torch":
+        if backend.engine in ("torch", "split"):  # both run torch's own layers
             return None
 
         def check() -> str | None:

@@ -106,6 +106,7 @@ class Images:
         self, split: str, size: int, logits: Callable[[Tensor], Tensor], limit: int | None = None
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Batches of (run, image, class) outputs with their labels. Ten crops give their mean probability's log."""
+        size = max(1, size * self.mean.numel() // math.prod(self.train.image_shape))  # whole images are read
         if not self.ten_crop:
             yield from ((logits(pixels), labels) for pixels, labels in self.batches(split, size, limit))
             return

@@ -5,7 +5,6 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pcgd.data.images import Split
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import Workload
 from pcgd.engines.plain import PlainEngine
@@ -39,7 +38,7 @@ def relative_errors(backend: Backend, workload: Workload) -> dict[str, float]:
             view.normal_(0, 0.003, generator=generator)
     weights = weights.to(workload.device)
     picks = torch.randint(len(workload.images.train.labels), (_RUNS * workload.batch_size,), generator=generator)
-    train = Split(*(tensor[picks.to(tensor.device)] for tensor in workload.images.train)).to(workload.device)
+    train = workload.images.centred(workload.images.train.take(picks))
     picks = torch.arange(len(picks), device=workload.device).flip(0).view(_RUNS, -1)
     judged = backend.start(workload, weights, seeds)
     reference = PlainEngine(replace(workload, dtype=torch.float32), weights, seeds)

@@ -19,6 +19,7 @@ from pcgd.engines.repeatable import cores
 from pcgd.errors import InvalidValue, require
 from pcgd.settings.layers import Net
 from pcgd.settings.schema import Experiment
+from pcgd.split.limits import split_obstacle
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Backend:
             from pcgd.engines.fourier.engine import FourierEngine  # imports Numba, which GPU images may lack
 
             return FourierEngine(workload, weights, seeds)
-        plain = ModuleEngine if needs_modules(workload) else PlainEngine
+        plain = ModuleEngine if needs_modules(workload) or self.engine == "split" else PlainEngine
         return (CompiledEngine if self.engine == "compiled" else plain)(workload, weights, seeds)
 
 
@@ -88,6 +89,10 @@ def _obstacle(backend: Backend, experiment: Experiment) -> str | None:
         return None
     if not isinstance(net, Net) or experiment.task.has_own_loss or experiment.dataset.targets:
         return f"the {backend.engine} engine is for lists of layers that classify images"
+    if backend.engine == "split":
+        return split_obstacle(backend.device, experiment)
+    if net.has_dropout:
+        return f"the {backend.engine} engine has no dropout"
     if backend.engine == "fourier" and (backend.device, backend.precision) != ("cpu", "float32"):
         return "the fourier engine is for float32 on a CPU"
     if backend.engine == "fourier" and find_spec("numba") is None:

@@ -18,7 +18,7 @@ from pcgd.nets.layout import Layout
 from pcgd.settings.tasks import Task
 
 # Raise an engine's number when the same settings would give other numbers, so that old runs are not reused.
-ARITHMETIC = {"torch": 1, "compiled": 1, "fourier": 1, "fused": 2}
+ARITHMETIC = {"torch": 1, "compiled": 1, "fourier": 1, "fused": 2, "split": 1}
 SMALLEST_TEST_PASS = 128  # an engine may hold this many test images a run, however small the batch
 _TEST_BYTES_AT_ONCE = 30_000 * 3 * 32 * 32
 

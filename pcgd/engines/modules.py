@@ -188,5 +188,11 @@ class ModuleEngine(PlainEngine):
 
 
 def needs_modules(workload: Workload) -> bool:
-    own_net = isinstance(workload.layout.net, OwnNet)
-    return own_net or workload.task.has_own_loss or workload.second_order or not isinstance(workload.data, Images)
+    net = workload.layout.net
+    return (
+        isinstance(net, OwnNet)
+        or net.has_dropout
+        or workload.task.has_own_loss
+        or workload.second_order
+        or not isinstance(workload.data, Images)
+    )

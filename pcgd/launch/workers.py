@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from threading import Thread
 from typing import IO, cast
 
 import torch
@@ -18,7 +17,7 @@ from rich.console import Console
 from pcgd.console import relayed_console
 from pcgd.engines.repeatable import cores
 from pcgd.errors import UserError, cause
-from pcgd.interruptions import handling, terminate
+from pcgd.interruptions import die_with_parent, handling, terminate
 from pcgd.launch.shares import Share
 from pcgd.plan import Run
 
@@ -32,6 +31,8 @@ class _Ending:
 
 
 def worker_count(asked: int | None, runs: list[Run]) -> int:
+    if any(run.backend.engine == "split" for run in runs):  # its runs take two devices each
+        return 1
     on_gpus = any(run.backend.device == "cuda" for run in runs)
     return min(len(runs), asked or (len(_cards()) if on_gpus else 1))
 
@@ -115,7 +116,7 @@ class _Lines(io.TextIOBase):
 
 
 def _work(connection: Connection, card: str | None, threads: int) -> None:
-    Thread(target=_die_with_parent, daemon=True).start()
+    die_with_parent()
     if card:
         os.environ["CUDA_VISIBLE_DEVICES"] = card  # importing torch has not started CUDA
     torch.set_num_threads(threads)
@@ -133,9 +134,3 @@ def _work(connection: Connection, card: str | None, threads: int) -> None:
         failure = cause(error)
     with suppress(ConnectionError):
         connection.send(_Ending(failure))
-
-
-def _die_with_parent() -> None:
-    """At once and without saving, since the parent's lock on the folder has gone with it."""
-    cast(BaseProcess, multiprocessing.parent_process()).join()
-    os._exit(1)

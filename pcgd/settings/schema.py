@@ -54,7 +54,7 @@ class Options:
         distinct = 0 < len(self.trial_rates) == len(set(self.trial_rates)) and min(self.trial_rates) > 0
         require(distinct, "trial_rates", self.trial_rates, "must be positive factors, at least one and none twice")
         require_choice("device", self.device, ("auto", "cuda", "mps", "cpu"))
-        require_choice("engine", self.engine, ("auto", "fused", "fourier", "compiled", "torch"))
+        require_choice("engine", self.engine, ("auto", "fused", "fourier", "compiled", "torch", "split"))
         if self.precision is not None:
             require_choice("precision", self.precision, ("float32", "float16", "bfloat16"))
         for figure in self.figures:

@@ -6,6 +6,7 @@ from time import monotonic, perf_counter
 
 from pcgd.interruptions import uninterrupted
 from pcgd.plan import Run
+from pcgd.split.group import SplitGroup
 from pcgd.training.group import Group
 from pcgd.training.progress import Progress
 from pcgd.training.trainee import Trainee
@@ -54,7 +55,8 @@ class _Loop:
         """Train until the position `goal`, or until a member ends or changes its precision."""
         first, redoing = members[0], members[0].stretch.in_float32
         runs = [member.run.in_float32() if redoing else member.run for member in members]
-        group = Group(runs, [member.state for member in members], first.iteration)
+        kind = SplitGroup if runs[0].backend.engine == "split" else Group
+        group = kind(runs, [member.state for member in members], first.iteration)
         for row, member in enumerate(members):
             member.join(group, row)
         steps = 1

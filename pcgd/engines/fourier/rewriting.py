@@ -31,9 +31,9 @@ def rewritten(module: nn.Module, shapes: Sequence[Shape], piece: float) -> nn.Mo
         following = next((own for own, _, _ in pending if not isinstance(own, nn.ReLU)), None)
         indexable = result.height * result.width <= 2**24  # the winners' pixels are kept as float32
         match layer:
-            case nn.Conv2d(stride=(1, 1)) if _worthwhile(layer, source, result, piece):
+            case nn.Conv2d(stride=(1, 1), groups=1) if _worthwhile(layer, source, result, piece):
                 layer = FourierConv(layer, take_relu(), source, result)
-            case nn.Conv2d(stride=(1, 1)) if not layers and isinstance(following, MaxPool) and indexable:
+            case nn.Conv2d(stride=(1, 1), groups=1) if not layers and isinstance(following, MaxPool) and indexable:
                 relu = False
                 while take_relu():  # a maximum and a ReLU commute
                     relu = True
