@@ -10,6 +10,7 @@ from typing import Any, Self
 from pcgd.data.feed import Sampling
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import ARITHMETIC, SMALLEST_TEST_PASS, Workload
+from pcgd.methods.spectral import is_stacked
 from pcgd.methods.traits import Traits
 from pcgd.settings.dataset import DataSource
 from pcgd.settings.layers import Net, OwnNet
@@ -95,7 +96,8 @@ def groups(runs: Iterable[Run]) -> list[list[Run]]:
     for run in runs:
         # A group that loses a run is built anew from its checkpoints, so a run that has none trains alone.
         alone = run.timed or not run.traits.restorable
-        apart = run.method.optimizer is None, run.traits.differentiates, alone and id(run)
+        stepper = run.method.optimizer is None, is_stacked(run.method)
+        apart = stepper, run.traits.differentiates, alone and id(run)
         alike[run_hash(run.shared), apart].append(run)
     result = []
     for members in alike.values():

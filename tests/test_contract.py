@@ -26,13 +26,18 @@ def pcgd(**keywords):
 
 MAKERS = {
     "Averaged": lambda params: optim.Averaged(adam(params), average_every=2, average_share=1, average_lead=1),
+    "AdaSpectral": lambda params: optim.AdaSpectral(params, 0.02, sharp="newton_schulz"),
     "CaffeSGD": lambda params: optim.CaffeSGD(params, 0.02, momentum=0.8),
     "DelayedNAG": lambda params: optim.DelayedNAG(params, 0.05, delay=2),
+    "FullAdaGrad": lambda params: optim.FullAdaGrad(params, 0.2),
     "Lookahead": lambda params: optim.Lookahead(adam(params), sync_every=4),
+    "Muon": lambda params: optim.Muon(params, 0.05),
     "PCGD": pcgd(),
     "PCGD-adaptive": pcgd(adapt="net"),
     "PCGD-per-weight": pcgd(adapt="weight", fit="exponential"),
     "PCGD-nested": lambda params: optim.PCGD(MAKERS["Lookahead"](params), predict_every=6, snapshot_every=2),
+    "RMSspectral": lambda params: optim.RMSspectral(params, 0.02, sharp="randomized", sharp_rank=2),
+    "SSD": lambda params: optim.SSD(params, 0.02),
     "RNA": lambda params: optim.RNA(adam(params), predict_every=6, snapshot_every=2, ridge=0.1),
 }
 

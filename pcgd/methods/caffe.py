@@ -1,6 +1,6 @@
 """Caffe's solver, for every run of a group in one call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from pcgd.data.images import Split
 from pcgd.engines.base import Engine
 from pcgd.methods.base import Stepper
+from pcgd.methods.rates import Rates
 from pcgd.optim.caffe import Momentum, caffe_step
 from pcgd.settings.methods import Method
 
@@ -20,26 +21,21 @@ class CaffeStepper(Stepper):
         self, methods: Sequence[Method], engine: Engine, source: Split, picks: Tensor, history: Tensor, fused: bool
     ) -> None:
         layout, device = engine.workload.layout, engine.workload.device
-        self._methods, self._losses = methods, engine.losses
-        self._rates = torch.zeros(len(methods), 1, device=device)
-        self._coming_rates: Iterator[Tensor] = iter(())
+        self._rates, self._losses = Rates(methods, device), engine.losses
         multipliers = torch.stack([layout.multipliers(key) for key in ("lr_mult", "decay_mult")]).to(device)
         values = [[own.solver.weight_decay, *Momentum.of(own.solver.momentum, own.nesterov)] for own in methods]
         settings = torch.tensor(values, dtype=torch.float32).to(device)
         update = _update
         if fused:
             from pcgd.methods.fused_update import fused_update as update  # imports Triton, which most systems lack
-        tensors = engine.weights, engine.gradients, history, self._rates, multipliers, settings
+        tensors = engine.weights, engine.gradients, history, self._rates.now, multipliers, settings
         self._step = engine.repeated(source, picks, partial(update, *tensors))
 
     def prepare(self, done: int, steps: int) -> None:
-        distinct = {id(method): method for method in self._methods}  # a method's seeds share its rates
-        rates = {key: torch.tensor([own.rate(done + step) for step in range(steps)]) for key, own in distinct.items()}
-        by_step = torch.stack([rates[id(method)].float() for method in self._methods], dim=1)
-        self._coming_rates = iter(by_step[..., None].to(self._rates.device))
+        self._rates.prepare(done, steps)
 
     def step(self, done: int) -> Tensor:
-        self._rates.copy_(next(self._coming_rates))
+        self._rates.advance()
         self._step()
         return self._losses
 

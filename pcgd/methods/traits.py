@@ -13,6 +13,7 @@ from pcgd.errors import UserError
 from pcgd.methods.driver import Driver
 from pcgd.methods.packing import pack, unpack
 from pcgd.optim.iterates import HIGHEST_RATE, Slot, Trial, find_iterates, shrunk
+from pcgd.optim.plain import is_plain
 from pcgd.randomness import Purpose, reseed
 from pcgd.settings.methods import Method
 from pcgd.settings.schedules import Schedule
@@ -35,6 +36,9 @@ class _Steady(Schedule):
 
 def find_traits(method: Method, shapes: Mapping[str, tuple[int, ...]]) -> Traits:
     """Raises if the optimizer cannot be built or stepped, or if it would undo the method's predictions."""
+    if method.optimizer and is_plain(method.optimizer.target.resolve()):
+        Driver(method, {name: torch.empty(shape, device="meta") for name, shape in shapes.items()})  # checks it
+        return Traits()
     with suppress(UserError):  # small tensors are quicker, but an option such as a rank may not fit them
         return _find(method, shrunk(shapes))
     return _find(method, shapes)

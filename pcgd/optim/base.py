@@ -10,6 +10,7 @@ from torch.optim.optimizer import Optimizer, StateDict
 
 from pcgd.errors import require
 from pcgd.optim.iterates import Slot, carried
+from pcgd.optim.plain import wide_type
 from pcgd.optim.rule import Landing, Rule, Tensors, move, require_count
 from pcgd.optim.shards import ShardedTrack, local
 from pcgd.optim.state_dicts import Own, joined, parted
@@ -186,7 +187,7 @@ class Wrapper[R: Rule](Optimizer):
         if self._cached is None or self._cached.is_view or signature != self._signature:
             rest = self.rule.at_rest(step, self.total)
             self.kept = {
-                own: {name: buffer.to(own.device, _wide_type(own)) for name, buffer in self.kept[own].items()}
+                own: {name: buffer.to(own.device, wide_type(own)) for name, buffer in self.kept[own].items()}
                 if own in self.kept
                 else {name: _wide(own, own).mul_(share) for name, share in rest.items()}
                 for own in trained
@@ -223,10 +224,6 @@ def _checked_total(steps: float | None) -> int | None:
     return int(steps)
 
 
-def _wide_type(weights: Tensor) -> torch.dtype:
-    return torch.promote_types(weights.dtype, torch.float32)
-
-
 @torch.no_grad()
 def _wide(weights: Tensor, values: Tensor) -> Tensor:
-    return torch.empty_like(weights, dtype=_wide_type(weights)).copy_(values)
+    return torch.empty_like(weights, dtype=wide_type(weights)).copy_(values)

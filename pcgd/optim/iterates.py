@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.optim import LBFGS, Optimizer
 
+from pcgd.optim.plain import is_plain
 from pcgd.optim.rule import Tensors, move
 
 type Slot = tuple[int, str]  # a key of the state of one of the nested optimizers
@@ -48,9 +49,9 @@ def carried(optimizer: Any, tensors: Sequence[Tensor], iterates: Sequence[Slot])
 
 
 def takes_closure(optimizer: Any) -> bool:
-    """torch's optimizers, but for LBFGS, would only call it for the gradients that they already have."""
+    """Plain optimizers and torch's, but for LBFGS, would only call it for the gradients that they already have."""
     needless = type(optimizer).__module__.startswith("torch.optim.") and type(optimizer) is not LBFGS
-    return not needless and "closure" in inspect.signature(optimizer.step).parameters
+    return not (needless or is_plain(type(optimizer))) and "closure" in inspect.signature(optimizer.step).parameters
 
 
 def drive(optimizer: Any, tensors: Sequence[Tensor], first: Result, again: Pass | None) -> None:

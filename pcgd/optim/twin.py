@@ -12,12 +12,13 @@ from torch.optim import Optimizer
 
 from pcgd.optim.iterates import HIGHEST_RATE, Slot, Trial, drive, find_iterates, nested, shrunk, slots, takes_closure
 from pcgd.optim.judge import own_random_numbers
+from pcgd.optim.plain import is_plain
 from pcgd.optim.rule import Tensors
 
 
 def iterates_of(optimizer: Optimizer, parameters: Tensors) -> tuple[Slot, ...]:
-    if type(optimizer).__module__.startswith("torch.") or not parameters:  # torch's own step from the weights alone
-        return ()
+    if type(optimizer).__module__.startswith("torch.") or is_plain(type(optimizer)) or not parameters:
+        return ()  # these step from the weights alone
     name = type(optimizer).__name__
     try:
         with own_random_numbers(parameters):

@@ -12,6 +12,7 @@ from pcgd.methods.caffe import CaffeStepper
 from pcgd.methods.optimizers import OptimizerStepper
 from pcgd.methods.packing import pack, unpack
 from pcgd.methods.rules import Rules
+from pcgd.methods.spectral import SpectralStepper, is_stacked
 from pcgd.plan import Run
 from pcgd.training.guard import Guard
 
@@ -57,7 +58,9 @@ class Group:
         self._feed = first.workload.feed([run.sampling for run in runs])
         methods, batch = [run.method for run in runs], (self._feed.source, self._feed.picks)
         self._stepper: Stepper
-        if first.method.optimizer:
+        if is_stacked(first.method):
+            self._stepper = SpectralStepper(methods, self.engine, *batch, history)
+        elif first.method.optimizer:
             self._stepper = OptimizerStepper(methods, [run.traits for run in runs], self.engine, *batch)
         else:
             self._stepper = CaffeStepper(methods, self.engine, *batch, history, fused=first.backend.engine == "fused")

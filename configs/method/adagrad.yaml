@@ -1,0 +1,3 @@
+label: AdaGrad
+_target_: torch.optim.Adagrad
+lr: 0.003
