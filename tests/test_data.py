@@ -20,6 +20,8 @@ from scipy.io import savemat
 from torchvision.datasets import CIFAR10, CIFAR100, MNIST, SVHN, FashionMNIST
 
 from pcgd.data.loading import OFFICIAL, load, shape_before_download
+from pcgd.data.official import Download
+from pcgd.data.silhouettes import Silhouettes
 from pcgd.errors import UserError
 from pcgd.settings.dataset import DataSource
 
@@ -54,6 +56,14 @@ def write_svhn(folder, labels=LABELS):
         digits = np.where(labels[part] == 0, 10, labels[part]).astype(np.uint8)[:, None]
         savemat(folder / f"{name}_32x32.mat", {"X": PIXELS[part].transpose(1, 2, 3, 0), "y": digits})
     return folder
+
+
+def write_silhouettes(folder, bits=PIXELS[:, :28, :28, 0] % 2):
+    """As MATLAB keeps them: column by column, with labels from 1."""
+    rows, labels = bits.swapaxes(1, 2).reshape(12, -1), np.uint8(LABELS + 1)[:, None]
+    arrays = {"train_data": rows[:10], "train_labels": labels[:10], "test_data": rows[10:], "test_labels": labels[10:]}
+    savemat(file := folder / "caltech101_silhouettes_28_split1.mat", arrays)
+    return file
 
 
 def python_2_pickle(planes, labels):
@@ -222,6 +232,24 @@ def test_faults_in_idx_files_are_named(read, tmp_path):
             read("mnist", folder)
 
 
+def test_silhouettes_stand_upright_and_come_through_binarizing_unchanged(read, tmp_path):
+    images = read("silhouettes", write_silhouettes(tmp_path), binarize=True)
+    inputs = np.concatenate([images.prepare(split.pixels) for split in (images.train, images.test)])
+    assert np.array_equal(inputs[:, 0], PIXELS[:, :28, :28, 0] % 2)
+    assert images.train.labels.tolist() == list(range(10))
+    with pytest.raises(UserError, match="not all 0 or 1"):
+        read("silhouettes", write_silhouettes(tmp_path, PIXELS[:, :28, :28, 0]))
+
+
+def test_binarizing_draws_each_pixel_once_with_its_own_probability(read):
+    grey, binary, again = (read("digits", binarize=binarize) for binarize in (False, True, True))
+    assert binary.train.pixels.equal(again.train.pixels)
+    assert grey.fingerprint != binary.fingerprint == again.fingerprint
+    for value in grey.train.pixels.unique().tolist():
+        share = binary.train.pixels[grey.train.pixels == value].float().mean()
+        assert share == pytest.approx(value / 255, abs=0.02 * (0 < value < 255))
+
+
 def test_a_pickle_cannot_run_code(read, tmp_path):
     class MakesAFolder:
         def __reduce__(self):
@@ -256,6 +284,8 @@ def publisher(tmp_path, monkeypatch):
         write_mnist(root / str(channel), channel=channel)
         monkeypatch.setattr(mnist, "mirrors", [f"{address}/{channel}/"])
         monkeypatch.setattr(mnist, "resources", [(n, listing(f"{channel}/{n}")[2]) for n, _ in mnist.resources])
+    url, _, md5 = listing(write_silhouettes(root).name)
+    monkeypatch.setattr(Silhouettes, "published", Download(url, md5))
     yield root
     server.shutdown()
     server.server_close()

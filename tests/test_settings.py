@@ -18,7 +18,8 @@ def read(*overrides):
 
 @pytest.mark.parametrize(("group", "choice"), [(group, choice) for group in GROUPS for choice in choices(group)])
 def test_every_shipped_config_loads(group, choice):
-    assert read(f"{group}={choice}", "dataset.path=somewhere", "methods=[sgd]").methods["sgd"].rate(0) == 0.001
+    plain = "dataset.path=somewhere", "methods=[sgd]", "method.sgd.lr=0.001", "trial_rates=[1]"
+    assert read(f"{group}={choice}", *plain).methods["sgd"].rate(0) == 0.001
 
 
 @pytest.mark.parametrize(

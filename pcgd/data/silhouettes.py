@@ -20,9 +20,10 @@ class Silhouettes(Official):
 
     shape, classes = Shape(1, 28, 28), 101
     forms: ClassVar = [[_FILE]]
+    published = Download(f"https://people.cs.umass.edu/~marlin/data/{_FILE}", "4483e9c14b188fd09937f9ea6f9ea777")
 
     def downloads(self) -> list[Download]:
-        return [Download(f"https://people.cs.umass.edu/~marlin/data/{_FILE}", "4483e9c14b188fd09937f9ea6f9ea777")]
+        return [self.published]
 
     def decode(self) -> Iterator[Piece]:
         with reading(self.files[0], "Caltech-101 Silhouettes"):

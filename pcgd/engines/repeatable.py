@@ -21,6 +21,11 @@ def _cores_allowed() -> int:
     return min(_THREADS_AT_START, int(joblib.cpu_count()))
 
 
+def processes_that_fit() -> int:
+    """Side by side, if each uses all the cores that it is allowed."""
+    return int(joblib.cpu_count()) // _cores_allowed()
+
+
 @cache
 def cores() -> int:
     return min(torch.get_num_threads(), _cores_allowed())

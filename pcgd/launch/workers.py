@@ -15,8 +15,8 @@ import torch
 from rich.console import Console
 
 from pcgd.console import relayed_console
-from pcgd.engines.repeatable import cores
-from pcgd.errors import UserError, cause
+from pcgd.engines.repeatable import cores, processes_that_fit
+from pcgd.errors import UserError, cause, require
 from pcgd.interruptions import die_with_parent, handling, terminate
 from pcgd.launch.shares import Share
 from pcgd.plan import Run
@@ -34,7 +34,14 @@ def worker_count(asked: int | None, runs: list[Run]) -> int:
     if any(run.backend.engine == "split" for run in runs):  # its runs take two devices each
         return 1
     on_gpus = any(run.backend.device == "cuda" for run in runs)
-    return min(len(runs), asked or (len(_cards()) if on_gpus else 1))
+    count = min(len(runs), asked or (len(_cards()) if on_gpus else 1))
+    if count > 1 and any(run.timed for run in runs):  # workers that compete would time each other
+        if on_gpus:
+            require(count <= len(_cards()), "workers", asked, "timed runs need a GPU each")
+        else:
+            rule = "timed runs need cores of their own: set OMP_NUM_THREADS to at most the cores for each worker"
+            require(count <= processes_that_fit(), "workers", asked, rule)
+    return count
 
 
 def _cards() -> list[str]:

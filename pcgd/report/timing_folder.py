@@ -20,10 +20,10 @@ def add_times(page: Page, name: str, panels: Panels) -> list[str]:
 
 
 def report_timed_sweep(out: Path, sweep: dict[str, dict[str, str]], name: str, console: Console) -> bool:
-    """A panel for each point, if they are timed experiments on different data. Returns whether they are."""
+    """A panel for each point, if they are timed and differ in their data or net. Returns whether they are."""
     points = [Panel.read(out / folder) for folder in sweep]
-    datasets = {point.provenance.data.get("fingerprint") for point in points}
-    if len(datasets) < len(points) or not all(point.provenance.timed for point in points):
+    problems = {(point.provenance.data.get("fingerprint"), point.provenance.net) for point in points}
+    if len(problems) < len(points) or not all(point.provenance.timed for point in points):
         return False
     panels = {point.title: point for point in points}
     if len(panels) < len(points):

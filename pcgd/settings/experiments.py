@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -13,7 +13,7 @@ from pcgd.settings.claims import read_claims
 from pcgd.settings.dataset import DataSource
 from pcgd.settings.launching import LAUNCHING_KEYS, Launching, require_launchable
 from pcgd.settings.layers import parse_net
-from pcgd.settings.methods import Solver, parse_forecast, parse_method
+from pcgd.settings.methods import Method, Solver, parse_forecast, parse_method
 from pcgd.settings.overrides import Assignment, sweep_points
 from pcgd.settings.schedules import SCHEDULES, Schedule
 from pcgd.settings.schema import Experiment, Options, Reference
@@ -66,15 +66,14 @@ def _experiment(
     }
     methods, labels, reshuffled, trials = {}, {}, {}, {}
     for name in options.methods:
-
-        def own_schedule(values: object, key: str = f"method.{name}.schedule") -> Schedule:
-            return schedule if values is None else _own_schedule(values, key, point)
-
         own = dict(config["method"][name])
         order = typed(_Order, {"reshuffle": own.pop("reshuffle")}, f"method.{name}") if "reshuffle" in own else None
-        parse = partial(
-            parse_method, name, solver=solver, forecast=forecast, schedule=own_schedule, scale=options.scale
-        )
+        given = own.get("schedule")
+        its = schedule if given is None else _own_schedule(given, f"method.{name}.schedule", point)
+
+        def parse(values: dict[str, Any], name: str = name, its: Schedule = its) -> tuple[str, Method]:
+            return parse_method(name, values, solver, forecast, lambda _: its, options.scale)
+
         labels[name], untried = parse(own)
         tried = at_rates(name, own, untried.solver.lr, options.trial_rates)
         methods |= {trial: untried if values is own else parse(values)[1] for trial, values in tried.items()}
