@@ -15,6 +15,10 @@ CASES = {
     "fused": (*TINY, "methods=[nag_pcgd]", "dataset.flip=true", "dataset.crop=1"),
     "fused, closure": (*TINY, *SAM),
     "fused, family": (*TINY, "methods=[pcgd_guarded,pcgd_per_weight,pcgd_exponential,rna,lookahead,averaged]"),
+    "fused, Newton-Schulz": (*TINY, "methods=[rmsspectral]", "method.rmsspectral.sharp=newton_schulz"),
+    "fused, exact and randomized": (*TINY, "methods=[adaspectral,ssd]", "method.ssd.sharp=randomized"),
+    "one graph, Newton-Schulz": (*NORMED, "net.dropout=0", "methods=[ssd]", "method.ssd.sharp=newton_schulz"),
+    "fused, Muon": (*TINY, "methods=[muon]"),
     "a graph each, guard": (*NORMED, "methods=[adamw_pcgd]", "pcgd.guard=2"),
     "one graph": (*NORMED, "net.dropout=0", "methods=[pcgd]"),
     "a graph each": (*NORMED, "methods=[adamw_pcgd]", "dataset.validation=30"),
@@ -35,7 +39,7 @@ def test_a_run_is_the_same_alone_in_a_group_and_resumed(tmp_path, console, case)
     assert alone.diverged_at is None
 
 
-@pytest.mark.parametrize("case", ["one graph", "a graph each", "a graph each, closure", "a graph each, guard"])
+@pytest.mark.parametrize("case", [case for case in CASES if case.startswith(("one graph", "a graph each"))])
 def test_graphs_change_no_number(monkeypatch, case):
     runs = plan_runs(*CASES[case], *ON_CUDA)
     replayed = start(runs).advance(12)

@@ -16,6 +16,7 @@ from pcgd.optim.rule import require_count
 
 FORMS = ("exact", "randomized", "newton_schulz")
 _GRAM_RESOLVES = 1e-7  # singular values down to this share of the largest
+_LARGEST_ON_HOST = 160
 _SPARE_DIRECTIONS, _POWER_STEPS = 10, 2
 _TOLERANCE = 0.01  # of Newton-Schulz, for each singular value above its floor
 _CUSHION = 0.1  # a step that aimed lower would send the largest singular value almost to 0
@@ -75,10 +76,16 @@ def _exact(stack: Tensor, zero: float, rank: int) -> Tensor:
         left, values, right = torch.linalg.svd(stack.nan_to_num(0, 0, 0), full_matrices=False)
         kept = (values > zero * values[:, :1])[:, None, :rank]
         return _total(values[:, None, :rank] * kept) * left[..., :rank] * kept @ right[:, :rank]
-    squares, left = torch.linalg.eigh((stack @ stack.mT).nan_to_num_(0, 0, 0))
+    gram = (stack @ stack.mT).nan_to_num_(0, 0, 0)
+    squares, left = (own.to(gram.device) for own in torch.linalg.eigh(_where_quickest(gram)))
     values, left = squares[:, None, -rank:].clamp(min=0).sqrt(), left[..., -rank:]
     kept = values > zero * values[..., -1:]
     return left * torch.where(kept, _total(values * kept) / values, 0) @ left.mT @ stack
+
+
+def _where_quickest(stack: Tensor) -> Tensor:
+    """A GPU may take milliseconds to decompose each small matrix, and the host must wait for it in any case."""
+    return stack.cpu() if stack.shape[2] <= _LARGEST_ON_HOST else stack
 
 
 def _total(values: Tensor) -> Tensor:
@@ -92,7 +99,7 @@ def _leading_range(stack: Tensor, width: int, seed: int) -> Tensor:
     basis = torch.randn(stack.shape[1], width, generator=generator, dtype=stack.dtype, device="cpu").to(stack.device)
     basis = basis.expand(len(stack), -1, -1)
     for _ in range(_POWER_STEPS):
-        basis = torch.linalg.qr(stack @ (stack.mT @ basis)).Q
+        basis = torch.linalg.qr(_where_quickest(stack @ (stack.mT @ basis))).Q.to(stack.device)
     return basis
 
 
