@@ -22,7 +22,7 @@ RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
 
 .PHONY: reproduce-spectral readings controls
 .PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe study-bounds study-predictor plots test lint
-.PHONY: bench bench-wrapper bench-shapes bench-commands bench-answers
+.PHONY: bench bench-wrapper bench-sharp bench-shapes bench-commands bench-answers
 
 help: ## this list
 	@sed -n 's/^\([a-z0-9-]*\):.*## /make \1: /p' Makefile
@@ -61,12 +61,16 @@ plots: $(INSTALLED) ## redraw everything under results/ from saved curves
 	@$(RUN) -m pcgd.report results
 	@$(RUN) -m pcgd.studies plot results
 
-bench: $(INSTALLED) ## time pcgd beside stock PyTorch, then what the PCGD class adds to AdamW
+bench: $(INSTALLED) ## time pcgd beside stock PyTorch, what the PCGD class adds to AdamW, and the sharp operator
 	@$(RUN) -m scripts.bench loop $(OVERRIDES)
 	@$(RUN) -m scripts.bench wrapper
+	@$(RUN) -m scripts.bench sharp
 
 bench-wrapper: $(INSTALLED) ## the time and memory that the PCGD class adds to AdamW
 	@$(RUN) -m scripts.bench wrapper $(OVERRIDES)
+
+bench-sharp: $(INSTALLED) ## the time and the error of each form of the sharp operator
+	@$(RUN) -m scripts.bench sharp $(OVERRIDES)
 
 bench-shapes: $(INSTALLED) ## time the fast engine beside the plain one, on other nets and sizes
 	@$(RUN) -m scripts.bench shapes $(OVERRIDES)
