@@ -38,6 +38,8 @@ pcgd:
 
 seeds: null # 10 on the fused engine, otherwise 1
 scale: 1
+trial_rates: [1] # factors on each method's lr; the reports show each method at its best
+timed: false # true trains each run alone, and compares the methods in seconds
 device: auto
 engine: auto
 precision: null # float16 on the fused engine, otherwise float32

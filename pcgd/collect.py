@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 
+from pcgd.best_trials import best_trials
 from pcgd.errors import UserError
 from pcgd.plan import Plan, Run
 from pcgd.planner import out_folder
@@ -20,6 +21,7 @@ from pcgd.report.formats import remove_table
 from pcgd.report.joint_folder import forget_sweep, report_sweep
 from pcgd.settings.departures import with_departures
 from pcgd.settings.folders import config_dir_arguments
+from pcgd.settings.methods import Method
 from pcgd.settings.schema import Experiment
 from pcgd.store.curves import EVALUATIONS, write_curves
 from pcgd.store.files import write_text
@@ -31,7 +33,7 @@ from pcgd.store.views import CURVES, Provenance, Sweep, folder_name, read_proven
 _NOT_A_CHANGE = re.compile(
     r"\+*(experiment|name|out|cache|methods|seeds|scale|device|engine|precision|figures|claims|net|dataset"
     r"|dataset\.(path|name|note)|reference.*|method\..*\.label"
-    r"|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
+    r"|timed|save_weights|checkpoint_seconds|launcher|workers|slurm\..*)="
 )
 
 
@@ -60,6 +62,8 @@ def view_folder(out: Path, experiment: Experiment) -> Path:
 
 
 def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
+    paper = with_departures(experiment)
+    experiment, plan, trials = best_trials(experiment, plan, _finished)
     records = {name: [(run, _finished(run)) for run in runs] for name, runs in plan.items()}
     first, first_record = next(iter(records.values()))[0]
     curves = pd.concat(
@@ -86,10 +90,13 @@ def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
                 "extra_evaluations": bool(extra[name]),
                 "runs": [_summary(run, record) for run, record in records[name]],
             }
+            | _sharp_form(method)
             for name, method in experiment.methods.items()
         },
         reference=asdict(experiment.reference) if experiment.reference else None,
         figures=experiment.options.figures,
+        timed=experiment.options.timed,
+        trials=trials,
         metrics={
             name: {"in_percent": _in_percent(name, curves[name])} | facts
             for name, facts in first_record.metrics.items()
@@ -101,7 +108,7 @@ def save_views(folder: Path, experiment: Experiment, plan: Plan) -> None:
             remove_table(folder / earlier)
     write_curves(folder / CURVES, _with_best(_rounded(curves, provenance), provenance), provenance)
     write_provenance(folder, provenance)
-    write_paper(folder, with_departures(experiment))
+    write_paper(folder, paper)
     write_text(folder / "config.yaml", experiment.config_yaml)
 
 
@@ -112,6 +119,11 @@ def _data(experiment: Experiment, run: Run) -> dict[str, Any]:
     return about | {f"{split}_{noun}": size for split, size in data.sizes.items()} | {"fingerprint": data.fingerprint}
 
 
+def _sharp_form(method: Method) -> dict[str, str]:
+    arguments = method.optimizer.target.arguments if method.optimizer else {}
+    return {"sharp": str(arguments["sharp"])} if "sharp" in arguments else {}
+
+
 def _finished(run: Run) -> Record:
     if (record := run.folder.finished()) is None:
         raise UserError(f"{run.folder.path} was removed during the command: run it again")
@@ -120,7 +132,7 @@ def _finished(run: Run) -> Record:
 
 def _in_percent(name: str, values: pd.Series) -> bool:
     """Runs store no units, and a user's own accuracy may be a fraction."""
-    return name.endswith("accuracy") and bool(values.min() >= 0 and 1 < values.max() <= 100)
+    return bool(re.search(r"(accuracy|top\d+_error)$", name)) and bool(values.min() >= 0 and 1 < values.max() <= 100)
 
 
 def _rounded(curves: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:

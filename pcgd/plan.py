@@ -10,6 +10,7 @@ from typing import Any, Self
 from pcgd.data.feed import Sampling
 from pcgd.engines.backend import Backend
 from pcgd.engines.base import ARITHMETIC, SMALLEST_TEST_PASS, Workload
+from pcgd.methods.spectral import is_stacked
 from pcgd.methods.traits import Traits
 from pcgd.settings.dataset import DataSource
 from pcgd.settings.layers import Net, OwnNet
@@ -34,6 +35,7 @@ class Run:
     traits: Traits = field(default_factory=Traits)
     code: Mapping[str, str] = field(default_factory=dict)  # the fingerprint of the user's net, task and optimizer
     saves_weights: bool = False
+    timed: bool = False  # it trains alone, so that its seconds are its own
 
     @property
     def sampling(self) -> Sampling:
@@ -51,9 +53,9 @@ class Run:
             "max_iter": solver.max_iter,
             "test_interval": solver.test_interval,
         } | _given(
-            layers=isinstance(net, Net) and [asdict(layer) for layer in net.layers],
+            layers=isinstance(net, Net) and [layer.identity for layer in net.layers],
             net=isinstance(net, OwnNet) and asdict(net.target) | {"code": self.code["net"]},
-            task=task != Task() and asdict(task) | {"code": self.code["task"]},
+            task=task != Task() and task.identity | {"code": self.code["task"]},
         )
 
     @cached_property
@@ -67,7 +69,7 @@ class Run:
             self.shared
             | {"method": method, "seed": self.seed, "reshuffle": self.dataset.reshuffle}
             | _given(optimizer=optimizer and optimizer | {"code": self.code["optimizer"]})
-            | _given(crop=self.dataset.crop, flip=self.dataset.flip, saves_weights=self.saves_weights)
+            | _given(crop=self.dataset.crop, flip=self.dataset.flip, saves_weights=self.saves_weights, timed=self.timed)
         )
 
     def in_float32(self) -> Self:
@@ -93,7 +95,9 @@ def groups(runs: Iterable[Run]) -> list[list[Run]]:
     alike = defaultdict(list)
     for run in runs:
         # A group that loses a run is built anew from its checkpoints, so a run that has none trains alone.
-        apart = run.method.optimizer is None, run.traits.differentiates, run.traits.restorable or id(run)
+        alone = run.timed or not run.traits.restorable
+        stepper = run.method.optimizer is None, is_stacked(run.method)
+        apart = stepper, run.traits.differentiates, alone and id(run)
         alike[run_hash(run.shared), apart].append(run)
     result = []
     for members in alike.values():

@@ -98,7 +98,7 @@ class Planner:
             logged = experiment.labels[name] if experiment.tuning else f"{name} {point}".strip()
             first = Run(
                 logged, method, 0, experiment.dataset_of(name), workload(name), backend,
-                out_folder(experiment), traits[name], code[name], options.save_weights,
+                out_folder(experiment), traits[name], code[name], options.save_weights, options.timed,
             )  # fmt: skip
             plan[name] = [replace(first, seed=MAX_SEEDS * experiment.tuning + seed) for seed in range(seeds)]
         return plan
@@ -136,7 +136,7 @@ class Planner:
             return f"{name} differentiates its gradients, which needs the plain engine"
         if _unfit_precision(traits, backend.precision):
             return f"{name} cannot work with the loss scale and the repeated steps of float16"
-        if backend.engine == "torch":
+        if backend.engine in ("torch", "split"):  # both run torch's own layers
             return None
 
         def check() -> str | None:

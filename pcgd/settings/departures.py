@@ -24,7 +24,7 @@ def with_departures(experiment: Experiment) -> Paper | None:
     if experiment.options.scale != recipe.options.scale:  # which changes every method
         changed["scale"] = True
     else:
-        shared = [name for name in experiment.methods if name in recipe.methods]
+        shared = [name for name in experiment.labels if name in recipe.labels]
         changed |= {
             f"{recipe.labels[name]}'s settings": _settings(experiment, name) != _settings(recipe, name)
             for name in shared
@@ -33,4 +33,5 @@ def with_departures(experiment: Experiment) -> Paper | None:
 
 
 def _settings(experiment: Experiment, method: str) -> tuple[object, ...]:
-    return experiment.methods[method], experiment.reshuffled.get(method)
+    trials = experiment.trials.get(method, [method])
+    return tuple((experiment.methods[name], experiment.reshuffled.get(name)) for name in trials)

@@ -13,11 +13,12 @@ from pcgd.settings.claims import read_claims
 from pcgd.settings.dataset import DataSource
 from pcgd.settings.launching import LAUNCHING_KEYS, Launching, require_launchable
 from pcgd.settings.layers import parse_net
-from pcgd.settings.methods import Solver, parse_forecast, parse_method
+from pcgd.settings.methods import Method, Solver, parse_forecast, parse_method
 from pcgd.settings.overrides import Assignment, sweep_points
 from pcgd.settings.schedules import SCHEDULES, Schedule
 from pcgd.settings.schema import Experiment, Options, Reference
 from pcgd.settings.tasks import Task
+from pcgd.settings.trials import at_rates
 from pcgd.settings.typed import keys, require_known, section, tagged, typed
 from pcgd.store.paper import Paper
 
@@ -63,16 +64,21 @@ def _experiment(
         name: _method_values(name, own_values.get(name, {}), method_file)
         for name in dict.fromkeys([*options.methods, *own_values])
     }
-    methods, labels, reshuffled = {}, {}, {}
+    methods, labels, reshuffled, trials = {}, {}, {}, {}
     for name in options.methods:
-
-        def own_schedule(values: object, key: str = f"method.{name}.schedule") -> Schedule:
-            return schedule if values is None else _own_schedule(values, key, point)
-
         own = dict(config["method"][name])
-        if "reshuffle" in own:
-            reshuffled[name] = typed(_Order, {"reshuffle": own.pop("reshuffle")}, f"method.{name}").reshuffle
-        labels[name], methods[name] = parse_method(name, own, solver, forecast, own_schedule, options.scale)
+        order = typed(_Order, {"reshuffle": own.pop("reshuffle")}, f"method.{name}") if "reshuffle" in own else None
+        given = own.get("schedule")
+        its = schedule if given is None else _own_schedule(given, f"method.{name}.schedule", point)
+
+        def parse(values: dict[str, Any], name: str = name, its: Schedule = its) -> tuple[str, Method]:
+            return parse_method(name, values, solver, forecast, lambda _: its, options.scale)
+
+        labels[name], untried = parse(own)
+        tried = at_rates(name, own, untried.solver.lr, options.trial_rates)
+        methods |= {trial: untried if values is own else parse(values)[1] for trial, values in tried.items()}
+        reshuffled |= dict.fromkeys(tried, order.reshuffle) if order else {}
+        trials[name] = list(tried)
     task = Task.parse(config["task"])
     comparable = reference and reference.dataset == dataset.name and task.metrics[0] == Task.metrics[0]
     about, paper = claims_file(options.claims) if options.claims else (None, None)
@@ -88,6 +94,7 @@ def _experiment(
         launching=Launching.parse(config),
         overrides=[assignment.typed for assignment in point],
         swept=[assignment.typed for assignment in point if assignment.swept],
+        trials={} if options.trial_rates == [1] else trials,
         paper=paper if about == dataset.name else None,
         reshuffled=reshuffled,
     )
