@@ -61,7 +61,7 @@ class Planner:
         if point:
             self._say(f"\nSweep point {point}")
         code, whole = self._read_code(experiment), self._load(experiment, backend.device)
-        data = blinded(whole) if experiment.tuning else whole
+        data = blinded(whole) if experiment.tuning and experiment.task.metrics[0].split == "test" else whole
         facts = experiment.net, data.shape, data.classes
         layout = self._once(("layout", facts), lambda: Layout(*facts))
         if isinstance(experiment.net, OwnNet):

@@ -10,6 +10,7 @@ import yaml
 from pcgd.errors import require
 from pcgd.settings import library
 from pcgd.settings.experiments import read_experiments
+from pcgd.settings.layers import Learned, Net
 from pcgd.settings.overrides import Assignment, sweep_points
 from pcgd.settings.schema import Experiment
 from pcgd.settings.typed import keys, section, typed
@@ -66,40 +67,53 @@ def read_rules(arguments: list[str]) -> Rules:
     return Rules(typed_path(out), effort, rounds)
 
 
-def _round(point: list[Assignment], out: Path, count: int, defaults: dict[str, Any]) -> Round:
-    arguments, typed_keys = [each.typed for each in point], {each.key for each in point}
-    (written,) = read_experiments([*(own for own in defaults["overrides"] if key_of(own) == "schedule"), *arguments])
+def _round(point: list[Assignment], out: Path, count: int, defaults: Values) -> Round:
+    given = {each.key: each.value for each in point}
+    written_keys = (each.typed for each in point if each.key != "dataset.normalise")
+    (written,) = read_experiments([*defaults["overrides"], *written_keys])
     methods = written.options.methods
     require(len(methods) > 1, "methods", methods, "a contest needs at least two")
     name = ",".join([written.options.name, *(each.typed for each in point if each.swept and each.key != "experiment")])
-    fair = [*defaults["overrides"], *["dataset.normalise=true"] * (not written.dataset.targets)]
-    fair += [f"dataset.validation={defaults['validation']}"] * (not has_validation(written))
-    (experiment,) = read_experiments([*fair, *arguments, f"out={(folder := out / folder_name(name))}"])
-    rescaled = experiment.dataset.normalise and not written.dataset.normalise
-    config = config_of(experiment)
-
-    def space(method: str) -> Values:
-        own, settings = config["method"][method], experiment.methods[method]
-        fixed = {*own, *(key.rpartition(".")[2] for key in typed_keys if head_of(key) in ("solver", "pcgd"))}
-        found: Values = {}
-        if own.get("lr", True) is not None:
-            for_raw_pixels = (
-                rescaled and not settings.optimizer and not typed_keys & {"solver.lr", f"method.{method}.lr"}
-            )
-            rate = settings.solver.lr * (defaults["normalised_factor"] if for_raw_pixels else 1)
-            found["lr"] = {"log": [float(f"{rate * factor:.3g}") for factor in defaults["rate_factors"]]}
-        has = vars(settings) | {"solver": not settings.optimizer}
-        for part, usual in defaults["spaces"].items():
-            found |= {key: deepcopy(values) for key, values in usual.items() if has[part] and key not in fixed}
-        return found | section(f"method.{method}.search_space", own.get("search_space", {}))
+    fair, factor = _fair(written, given, defaults)
+    (experiment,) = read_experiments([*fair, *(each.typed for each in point), f"out={out / folder_name(name)}"])
+    spaces = {method: _space(experiment, method, given, factor, defaults) for method in methods}
 
     def trials(method: str) -> list[Values]:
         solver = experiment.methods[method].solver
         fewer_tests = {"test_interval": max(solver.test_interval, solver.max_iter // defaults["tests_in_a_trial"])}
         return [trial | fewer_tests | {"like": method} for trial in draw_trials(spaces[method], count)]
 
-    spaces = {method: space(method) for method in methods}
     drawn = {method: trials(method) for method in methods}
     # So that a mistake in a space shows before any training.
     with_variants(experiment, {f"{m} {i}": trial for m, own in drawn.items() for i, trial in enumerate(own)}, 1)
-    return Round(name, folder, experiment, spaces, drawn)
+    return Round(name, out / folder_name(name), experiment, spaces, drawn)
+
+
+def _fair(written: Experiment, given: Values, defaults: Values) -> tuple[list[str], float]:
+    """The overrides that give what a reviewer expects, and the factor on Caffe's rate that goes with them."""
+    fair = [*defaults["overrides"], *[f"dataset.validation={defaults['validation']}"] * (not has_validation(written))]
+    raw_images = not (written.dataset.normalise or written.dataset.targets or written.task.has_own_loss)
+    if not (raw_images and given.get("dataset.normalise", True)):
+        return fair, 1
+    fair.append("dataset.normalise=true")
+    if not isinstance(written.net, Net):
+        return fair, 1
+    adapted = defaults["for_normalised"]
+    if not any(key.endswith((".std", ".filler")) for key in given):
+        for index, layer in enumerate(written.net.layers):
+            if isinstance(layer, Learned) and layer.std is not None:
+                fair.append(f"net.layers.{index}={{filler:{adapted['filler']},std:null}}")
+    return fair, adapted["rate_factor"]
+
+
+def _space(experiment: Experiment, name: str, given: Values, factor: float, defaults: Values) -> Values:
+    own, method, space = config_of(experiment)["method"][name], experiment.methods[name], dict[str, Any]()
+    if own.get("lr", True) is not None:
+        as_it_is = method.optimizer or given.keys() & {"solver.lr", f"method.{name}.lr"}
+        rate = method.solver.lr * (1 if as_it_is else factor)
+        space["lr"] = {"log": [float(f"{rate * end:.3g}") for end in defaults["rate_factors"]]}
+    fixed = {*own, *(key.rpartition(".")[2] for key in given if head_of(key) in ("solver", "pcgd"))}
+    has = vars(method) | {"solver": not method.optimizer}
+    for part, usual in defaults["spaces"].items():
+        space |= {key: deepcopy(values) for key, values in usual.items() if has[part] and key not in fixed}
+    return space | section(f"method.{name}.search_space", own.get("search_space", {}))

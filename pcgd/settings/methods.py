@@ -119,6 +119,7 @@ def parse_method(
 ) -> tuple[str, Method]:
     """A method's label and settings. `schedule` reads its `schedule` key, which is None for the experiment's."""
     key, own = f"method.{name}", dict(own)
+    own.pop("search_space", None)  # for pcgd-compare
     predicting = PAPERS_KEYS if TARGET in own and not own.get("predict") else keys(Forecast)
     known = [*keys(_Kind), *keys(Solver), *predicting, *keys(SlowWeights), *keys(Average), "schedule"]
     optimizer = None

@@ -100,7 +100,7 @@ def _verdict(results: list[_Result]) -> list[str]:
     met = [own.tuned.label for own in results if own.cell(own.tuned.winner, "best").high <= 100 * GOAL]
     return [
         f"The best predictor ({first.provenance.label(first.tuned.winner)}) is {'' if met else 'not '}shown to need"
-        f" only {GOAL:.0%} of the tuned baseline's gradient evaluations{f' in {listed(met)}' * bool(met)}.",
+        f" only {GOAL:.0%} of the tuned baseline's gradient evaluations{f' in {listed(met)}' if met else ''}.",
         f"To the baseline's best validation accuracy it needs {needs('best')}.",
         f"To the lower level it needs {needs('lower')}.",
     ]

@@ -26,7 +26,10 @@ class Trainer:
 
     def validate(self, trials: Mapping[str, Values], seeds: int) -> dict[str, Runs]:
         """Each trial's curves on the validation split, from seeds that no other run has."""
-        experiment = replace(with_variants(self._experiment, trials, seeds), tuning=True)
+        experiment = with_variants(self._experiment, trials, seeds)
+        experiment = replace(
+            experiment, options=replace(experiment.options, timed=False, save_weights=False), tuning=True
+        )
         with self._trained(experiment) as (plan,):
             sign = score_sign(experiment)
             return {name: {run.seed: _validation_curve(run, sign) for run in runs} for name, runs in plan.items()}

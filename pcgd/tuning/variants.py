@@ -10,10 +10,11 @@ from pcgd.errors import require
 from pcgd.settings.methods import Solver, parse_forecast, parse_method
 from pcgd.settings.schedules import SCHEDULES, Fixed
 from pcgd.settings.schema import Experiment
+from pcgd.settings.trials import at_rates
 from pcgd.settings.typed import tagged, typed
 from pcgd.tuning.spaces import Values
 
-_NOT_FOR_THE_METHOD = ("search_space", "reshuffle", "schedule")
+_NOT_FOR_THE_METHOD = ("reshuffle", "schedule")
 
 
 def config_of(experiment: Experiment) -> dict[str, Any]:
@@ -35,13 +36,17 @@ def with_variants(experiment: Experiment, variants: Mapping[str, Values], seeds:
     """
     require(has_validation(experiment), "dataset.validation", None, "tuning needs a validation split")
     options, config = experiment.options, config_of(experiment)
+    require(options.trial_rates == [1], "trial_rates", options.trial_rates, "tuning chooses the rates")
     solver, forecast = typed(Solver, config["solver"], "solver"), parse_forecast(config["pcgd"], "pcgd")
     methods, labels, written, reshuffled = {}, {}, {}, {}
     for name, values in variants.items():
         changes = dict(values)
         like, scale = changes.pop("like", options.methods[0]), changes.pop("scale", 1)
         require(isinstance(scale, int | float) and 0 < scale <= 1, "scale", scale, "must be above 0 and at most 1")
-        written[name] = config["method"][like] | changes
+        base, rate = config["method"][like], experiment.methods[like].solver.lr
+        if isinstance(changes.get("lr"), int | float):  # its groups' own rates keep their proportions
+            (base,) = at_rates(like, base, rate, [changes["lr"] / rate]).values()
+        written[name] = base | changes
         own = {"label": like} | {key: value for key, value in written[name].items() if key not in _NOT_FOR_THE_METHOD}
         schedule = experiment.methods[like].schedule
         if "schedule" in changes:
