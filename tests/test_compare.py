@@ -11,7 +11,7 @@ import pytest
 from pcgd.compare import summary
 from pcgd.compare.cli import main
 from pcgd.compare.rules import read_rules
-from pcgd.compare.saved import Result
+from pcgd.compare.saved import Result, read_contest
 from pcgd.errors import UserError
 from pcgd.report.comparison import Comparison, Curve
 from pcgd.settings.experiments import read_experiments
@@ -22,7 +22,7 @@ from pcgd.tuning.selection import Effort, by_work_to, rank_shortened, rank_trial
 from pcgd.tuning.spaces import draw_trials
 from pcgd.tuning.trials import Trainer
 from pcgd.tuning.variants import with_variants
-from tests.support import SMALL_NET, TINY
+from tests.support import ROOT, SMALL_NET, TINY
 
 QUICK = [*TINY, SMALL_NET, "dataset.size=8"]
 
@@ -140,6 +140,10 @@ def test_the_sum_over_experiments_is_each_seeds_geometric_mean():
 
     cell = summary.overall([result(1, 2, 8, 8, 9), result(4, 8, 2, 8, 1)], "mine")
     assert (cell.ratio, cell.low, cell.high, cell.reached) == pytest.approx((50, 25, math.inf, 4))
+
+
+def test_a_stored_contest_opens():
+    assert read_contest(ROOT / "tests/stored/contest1").experiments == {"demo": "demo", "caffe": "caffe"}
 
 
 def test_a_contest_from_command_to_page(tmp_path, capsys):

@@ -33,8 +33,7 @@ def tuning_table(results: list[Result]) -> tuple[Table, list[str]]:
             rows.append([result.name, label, settings, *numbers, *spans, f"{diverged}/{len(trials)}"])
             record: dict[str, Any] = {"experiment": result.name, "method": method, "settings": settings}
             record |= {"chosen": rounded(chosen[SCORE], metric), "median_trial": rounded(typical, metric)}
-            ends = {"good_rate_low": good.min(), "good_rate_high": good.max()}
-            ends = {name: end if varies else None for name, end in ends.items()}
+            ends = {"good_rate_low": good.min() if varies else None, "good_rate_high": good.max() if varies else None}
             records.append(record | ends | {"diverged": diverged, "trials": len(trials)})
     header = ["Experiment", "Method", "Chosen", "Its score", "Median trial", "Rates tried", "Good rates", "Diverged"]
     legend = (
@@ -68,9 +67,10 @@ def _rates(trials: pd.DataFrame) -> "pd.Series[float]":
 def _draw_trials(axes: Axes, result: Result) -> None:
     metric, every = result.comparison.metric, pd.concat(result.trials.values())
     for method, style in method_styles(result.trials).items():
+        style.update(markevery=1, linewidth=0.8)
         trials, colour = result.trials[method].assign(lr=_rates), style["color"]
         sound, diverged = trials[trials["diverged"] == 0].sort_values("lr"), trials[trials["diverged"] > 0]
-        axes.plot(sound["lr"], sound[SCORE], **style | {"markevery": 1, "linewidth": 0.8}, gid="trials")
+        axes.plot(sound["lr"], sound[SCORE], gid="trials", **style)
         axes.plot(diverged["lr"], diverged[SCORE], "x", color=colour)
         axes.plot(*trials.iloc[0][["lr", SCORE]], "o", color=colour, markersize=12, markerfacecolor="none")
         if trials["lr"].isna().all():  # it has no rate
@@ -81,5 +81,5 @@ def _draw_trials(axes: Axes, result: Result) -> None:
     scores = [(metric.sign * own[SCORE]).replace(-np.inf, np.nan) for own in (every, *result.trials.values())]
     top, bottom = scores[0].max(), np.nanmin([scores[0].quantile(1 / 3), *(own.max() for own in scores[1:]), np.inf])
     if top > bottom:
-        axes.set_ylim(sorted(metric.sign * end for end in (bottom - (top - bottom) / 2, top + (top - bottom) / 8)))
+        axes.set_ylim(*sorted(metric.sign * end for end in (bottom - (top - bottom) / 2, top + (top - bottom) / 8)))
     axes.set(title=result.name, xlabel="Learning rate", ylabel=metric_label(f"best validation {metric.name}", metric))

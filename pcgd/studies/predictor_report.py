@@ -141,7 +141,7 @@ def _draw(results: list[_Result], caption: str) -> Figure:
     heights = [2.9, 0.9 + 0.25 * len(rows)]
     legend = f"Medians over seeds: above with their range, below paired and with {CONFIDENCE}% intervals."
     with captioned(sum(heights), f"{legend} {_TERMS} {caption}") as figure:
-        above, under = figure.subfigures(2, height_ratios=heights)
+        above, under = figure.subfigures(2, height_ratios=heights, squeeze=False)[:, 0]
         for axes, result in zip(above.subplots(1, len(results), squeeze=False)[0], results, strict=True):
             _draw_curves(axes, result)
         above.axes[0].set_ylabel("Best validation\naccuracy so far (%)")

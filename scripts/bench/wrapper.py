@@ -54,7 +54,7 @@ def _peak_bytes(make: Callable[[], Optimizer]) -> int:
 
 def _measure(net: nn.Module, fused: bool | None) -> str:
     plain, whole, alone = _adamw(net, fused), _wrapped(_adamw(net, fused)), _wrapped(_adamw(net, fused))
-    alone.inner.step = lambda: None  # type: ignore[method-assign, misc, assignment]
+    alone.inner.step = lambda: None  # type: ignore[method-assign, assignment]
     rounds = [[timed(partial(_period, own)) for own in (plain, whole, alone)] for _ in range(ROUNDS + 1)][1:]
     apart, together = [c / a for a, _, c in rounds], sorted(b / a - 1 for a, b, _ in rounds)
     weights = sum(own.nbytes for own in net.parameters())
