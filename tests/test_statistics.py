@@ -109,7 +109,10 @@ def test_the_verdict_says_when_it_depends_on_the_level():
         "To come within 1 point of sgd's best test accuracy, late (75% [75, 75]) is faster than sgd;"
         " same (100% [100, 100]) is not shown to differ."
     )
-    assert second == "The answer depends on the level: late runs from 75% (sgd's best) to 300% (5 points below)."
+    assert second == (
+        "The answer depends on the level: late runs from 75% (sgd's best) to 300% (5 points below),"
+        " and is faster at 4 and slower at 1 of 5 levels."
+    )
     assert len(verdict(compared({"sgd": SGD, "steady": steady}), Provenance())) == 2
     assert verdict(compared({"sgd": SGD[:1], "steady": steady[:1]}), Provenance())[0].startswith("1 seed cannot show")
 

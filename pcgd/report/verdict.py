@@ -1,6 +1,7 @@
 """What a comparison shows, in words."""
 
 import math
+from collections import Counter
 
 from pcgd.report.caption import counted
 from pcgd.report.comparison import Cell, Comparison
@@ -55,10 +56,12 @@ def _needs(cell: Cell) -> str:
 
 
 def _spread(every: list[Level], cells: list[Cell]) -> str:
-    """Its best and worst level, if their verdicts differ or they are far apart."""
+    """Its best and worst level, if they are far apart or the levels' verdicts differ."""
     finite = [cell.ratio for cell in cells if 0 < cell.ratio < math.inf] or [1]
-    ranked = sorted(zip(every, cells, strict=True), key=lambda pair: pair[1].ratio)
-    differ = len({cell.verdict for cell in cells}) > 1 and _needs(ranked[0][1]) != _needs(ranked[-1][1])
-    if not differ and max(finite) < _WIDE_SPREAD * min(finite):
+    verdicts = Counter(cell.verdict for cell in cells)
+    if len(verdicts) == 1 and max(finite) < _WIDE_SPREAD * min(finite):
         return ""
-    return "runs from " + " to ".join(f"{_needs(cell)} ({level.title})" for level, cell in (ranked[0], ranked[-1]))
+    ranked = sorted(zip(every, cells, strict=True), key=lambda pair: pair[1].ratio)
+    ends = " to ".join(f"{_needs(cell)} ({level.title})" for level, cell in (ranked[0], ranked[-1]))
+    shown = [f"{kind} at {count}" for kind, count in verdicts.items() if kind]
+    return f"runs from {ends}" + (f", and is {listed(shown)} of {len(cells)} levels" if shown else "")
