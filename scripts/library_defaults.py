@@ -83,8 +83,9 @@ def row(problem: Problem, inner: Callable[..., Optimizer]) -> Iterator[str]:
     def around(lookahead: list[float] | float, weights: list[Tensor]) -> Optimizer:
         return PCGD(inner(weights), STEPS, lookahead=lookahead)
 
+    wraps: list[Callable[..., Optimizer]] = [inner, *(partial(around, lookahead) for lookahead in LOOKAHEADS)]
     alone = None
-    for wrap in inner, *(partial(around, lookahead) for lookahead in LOOKAHEADS):
+    for wrap in wraps:
         losses = torch.stack(list(curves(problem, wrap)))
         alone = losses[-1].median() if alone is None else alone
         worst, ruined = losses[len(losses) // 2 :].amax(0), (losses[-1] > alone + RUIN).sum()

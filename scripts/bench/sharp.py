@@ -30,9 +30,9 @@ def _gradients() -> list[Tensor]:
     """The quick net's matrices of gradients, after a few steps of SGD on the digits at 32 pixels, as (run, ...)."""
     digits = next(Digits().decode())
     images = interpolate(torch.tensor(digits.pixels).permute(0, 3, 1, 2).float(), 32).expand(-1, 3, -1, -1)
-    images, labels = images - images.mean(0), torch.tensor(digits.labels)
-    net = build("quick", (3, 32, 32), 10, 0)
-    net, images, labels = (own.to("cuda" if ON_GPU else "cpu") for own in (net, images, labels))
+    device = "cuda" if ON_GPU else "cpu"
+    images, labels = (images - images.mean(0)).to(device), torch.tensor(digits.labels, device=device)
+    net = build("quick", (3, 32, 32), 10, 0).to(device)
     optimizer, generator, found = CaffeSGD(net.parameters(), 0.001, 0.9), torch.Generator().manual_seed(0), []
     for picks in torch.randint(len(labels), (_TRAINED_STEPS + RUNS, _BATCH), generator=generator):
         optimizer.zero_grad()
