@@ -20,7 +20,7 @@ from pcgd.nets import build
 from pcgd.nets.modules import AcrossChannelLRN
 from pcgd.settings.experiments import read_experiments
 from pcgd.settings.layers import Net
-from tests.support import TINY, make_runs, needs_numba, numbers, plan_runs, start, stop_and_resume, train
+from tests.support import FUSED_DEVICE, TINY, make_runs, needs_numba, numbers, plan_runs, start, stop_and_resume, train
 from tests.test_data import Reader, write_folders
 
 pytestmark = pytest.mark.usefixtures("exact")
@@ -185,7 +185,8 @@ def test_top_errors_of_ties_and_of_few_classes():
 
 
 def test_a_streamed_run_resumes_to_the_numbers_of_a_cached_one(tmp_path, console):
-    overrides = *narrow_alexnet(tmp_path), "methods=[pcgd]", "solver.test_interval=6"
+    """Where there is a GPU, the cached images are on it and the streamed ones are not."""
+    overrides = *narrow_alexnet(tmp_path), "methods=[pcgd]", "solver.test_interval=6", f"device={FUSED_DEVICE}"
     (whole,) = train(plan_runs(*overrides, "dataset.stream=false", f"out={tmp_path}/a"), console)
     (resumed,) = stop_and_resume(plan_runs(*overrides, f"out={tmp_path}/b"), console, 9)
     assert numbers(resumed) == numbers(whole)
@@ -215,6 +216,12 @@ def test_the_command_trains_with_dropout_on_the_plain_engine(tmp_path, capsys):
 def test_mistakes_are_named(tmp_path, override, message):
     with pytest.raises(UserError, match=message):
         plan_runs(*narrow_alexnet(tmp_path), override)
+
+
+def test_the_fused_engine_refuses_groups():
+    pytest.importorskip("triton")
+    with pytest.raises(UserError, match="no grouped convolutions"):
+        plan_runs("engine=fused", "net.layers.conv2.groups=2")
 
 
 def test_keys_added_since_the_release_leave_a_layers_identity_alone():

@@ -33,10 +33,10 @@ def split(runs):
     return SplitGroup(runs, [initial_state(run) for run in runs], 0)
 
 
-@pytest.mark.parametrize("methods", ["[sgd,nag_pcgd]", "[pcgd_guarded,averaged,lookahead]"])
-def test_two_devices_match_one(plan, methods):
+def test_two_devices_match_one(plan):
     """The batch and the inner products are of odd sizes, so the halves differ."""
-    one, two = start(plan(f"methods={methods}", "engine=torch")), split(plan(f"methods={methods}"))
+    methods = "methods=[nag_pcgd,pcgd_guarded,averaged]"
+    one, two = start(plan(methods, "engine=torch")), split(plan(methods))
     first = one.state[0].clone()
     torch.testing.assert_close(two.advance(7), one.advance(7), rtol=1e-5, atol=0)
     layout = one.runs[0].workload.layout

@@ -17,7 +17,7 @@ from pcgd.engines.modules import ModuleEngine, needs_modules
 from pcgd.engines.plain import PlainEngine
 from pcgd.engines.repeatable import cores
 from pcgd.errors import InvalidValue, require
-from pcgd.settings.layers import Net
+from pcgd.settings.layers import Conv, Net
 from pcgd.settings.schema import Experiment
 from pcgd.split.limits import split_obstacle
 
@@ -113,6 +113,8 @@ def _fused_obstacle(device: str, net: Net) -> str | None:
             return "the fused engine needs sm_80 or later, and this card is sm_{}{}".format(*capability)
     if find_spec("triton") is None:
         return "the fused engine needs Triton, which is not installed"
+    if any(isinstance(layer, Conv) and layer.groups > 1 for layer in net.layers):
+        return "the fused engine has no grouped convolutions"
     try:
         split_net(net)
     except Unsupported as error:
