@@ -34,7 +34,8 @@ def test_the_loop_equals_a_script_that_uses_the_library(device, engine):
 
     net = build("quick", seed=5)
     parts = [{"params": [p], "lr": 0.002 if "bias" in name else 0.001} for name, p in net.named_parameters()]
-    optimizer = PCGD(CaffeSGD(parts, 0, 0.9, 0.004, nesterov=True), 12, predict_every=3, snapshot_every=1)
+    inner = CaffeSGD(parts, 0, 0.9, 0.004, nesterov=True)
+    optimizer = PCGD(inner, 12, predict_every=3, snapshot_every=1, lookahead=[5, 10])
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 12)
     inputs = (images.train.pixels - images.mean).permute(0, 3, 1, 2)
     for picks, found in zip(BatchOrder(40, 30, 5, True).batches(0, 12), losses, strict=True):
