@@ -172,7 +172,7 @@ def test_the_manuals_examples_work():
     commands = re.findall(r"^pcgd (.*=.*)$", pages, re.MULTILINE)
     assert len(commands) > 4
     for command in commands:
-        main(["--show-config", *shlex.split(command)])
+        main(["--show-config", *shlex.split(command, comments=True)])
     scripts = re.findall(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text("utf-8"), re.DOTALL)
     exec("".join(scripts), names := {})
     assert names["optimizer"].steps == 600
