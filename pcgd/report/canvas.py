@@ -109,7 +109,7 @@ def fit_scale(axis: Axis, one_end: float, other_end: float, least_span: float = 
 
 
 def metric_label(name: str, metric: Metric) -> str:
-    return f"{capital(name)} ({'%' if metric.in_percent else f'{metric.better} is better'})"
+    return f"{capital(name).replace('_', ' ')} ({'%' if metric.in_percent else f'{metric.better} is better'})"
 
 
 def work_axis(axes: Axes, comparison: Comparison, ticks: int = 6) -> None:

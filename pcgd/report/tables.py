@@ -41,7 +41,12 @@ def ratio_table(comparison: Comparison, provenance: Provenance) -> Table:
         head = {"level": level.name, metric.noun: rounded(value, metric)}
         records += [head | {"method": method} | cell_columns(cells[method]) | notes[method] for method in methods]
 
-    header = ["Level", capital(metric.name), f"{baseline} iterations", *map(provenance.label, methods[1:])]
+    header = [
+        "Level",
+        capital(metric.name).replace("_", " "),
+        f"{baseline} iterations",
+        *map(provenance.label, methods[1:]),
+    ]
     body = rows["iterations"]
     if comparison.in_evaluations:
         header = ["Counted in", *header[:2], baseline, *header[3:]]
