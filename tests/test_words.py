@@ -22,13 +22,18 @@ def documents(dataset):
 
 @pytest.mark.parametrize(
     "saved",
-    [TEXT, TEXT.encode("utf-8-sig"), TEXT.encode("utf-16"), unicodedata.normalize("NFD", TEXT.replace("\n", "\r\n"))],
+    [TEXT, TEXT.encode("utf-8-sig"), unicodedata.normalize("NFD", TEXT.replace("\n", "\r\n"))],
 )
 def test_a_file_gives_the_same_counts_however_it_was_saved(saved, tmp_path):
     litter = {"train/.DS_Store": b"\xff", "train/.git/HEAD": "ref", "train/a.png": b"\x89PNG", "train/empty.txt": ""}
     path = write(tmp_path, {"train/news/A.TXT": saved, "test/1": "the unseen"} | litter)
     assert documents(WordCounts(path, "train")) == [{"the": 3, "café": 1, "cafés": 1, "हिन्दी": 1}]
     assert documents(WordCounts(path, "test")) == [{"the": 1}]
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    path = write(tmp_path, dict.fromkeys(["a.txt", "b.txt"], "café".encode("utf-16")))
+    assert documents(WordCounts(path, "test", encoding="utf-16")) == [{"café": 1}]
 
 
 def test_every_tenth_file_is_for_testing_and_has_no_say_in_the_vocabulary(tmp_path):

@@ -1,6 +1,5 @@
 """A folder of text files as a Dataset of word counts."""
 
-import codecs
 import unicodedata
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from pcgd.store.files import typed_path
 
 _TEST_EVERY = 10
 _SUFFIXES = ("", ".txt", ".text", ".md", ".rst")
-_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _WORD_PARTS = "LM"  # letters and their marks: `\w` would cut a Hindi word at each vowel
 
 
@@ -66,12 +64,10 @@ def _documents(folder: Path) -> list[Path]:
 
 
 def _read(file: Path, encoding: str) -> str:
-    content = file.read_bytes()
-    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark))
     try:
-        return content.decode(next(marked, encoding))
-    except UnicodeDecodeError as error:
-        raise UserError(f"{file} is not {encoding} text ({error.reason}): set dataset.train.encoding") from None
+        return file.read_text(encoding)
+    except UnicodeError as error:
+        raise UserError(f"{file} is not {encoding} text ({error}): set dataset.train.encoding") from None
 
 
 def _words(text: str) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
@@ -82,6 +83,12 @@ def method_styles(methods: Iterable[str]) -> dict[str, Style]:
     methods = list(methods)
     order = list(dict.fromkeys([*_USUAL_ORDER, *methods]))
     return {method: nth_style(order.index(method)) for method in methods}
+
+
+def legend_key(style: Style) -> Line2D:
+    line = Line2D([], [], **style)
+    line.set_markevery(None)
+    return line
 
 
 def band(axes: Axes, x: ArrayLike, by_seed: Floats, style: Style, ceiling: float = np.inf) -> None:

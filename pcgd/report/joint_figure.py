@@ -8,9 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from pcgd.report.canvas import Style, captioned, fit_scale, method_styles, metric_label, nth_style
+from pcgd.report.canvas import Style, captioned, fit_scale, legend_key, method_styles, metric_label, nth_style
 from pcgd.report.caption import capital
 from pcgd.report.comparison import evaluations_per_iteration
 from pcgd.report.figures import best_so_far
@@ -77,7 +76,7 @@ def draw_joint(joint: Joint, caption: str) -> Figure:
             keys.append(("shared runs", _mark(nth_style(0) | {"color": "0.4"}, shared=True)))
         if any(entry.diverged for entry in joint.entries):
             keys.append(("a run diverged", _DIVERGED))
-        handles = [_legend_key(style) for _, style in keys]
+        handles = [legend_key(style) for _, style in keys]
         below.legend(handles, [label for label, _ in keys], loc="outside lower center", ncols=6, frameon=False)
     return figure
 
@@ -101,7 +100,7 @@ def _curves(axes: Axes, joint: Joint, styles: dict[str, Style]) -> None:
     if len(entries) < len(joint.entries):
         axes.set_title(f"Best {joint.metric.title} so far, where each method does best")
     names = [textwrap.fill(joint.name(entry) + ", diverged" * entry.diverged, 48) for entry in entries]
-    handles = [_legend_key(style) for style in lines.values()]
+    handles = [legend_key(style) for style in lines.values()]
     axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1.01, 1), handlelength=4, frameon=False, fontsize=9)
 
 
@@ -159,12 +158,6 @@ def _marks(axes: Axes, values: dict[Entry, list[float]], places: _Places, styles
         kinds = (shared == 0, _mark(style, shared=False)), (shared == 1, _mark(style, shared=True))
         for chosen, mark in *kinds, (diverged == 1, _DIVERGED):
             axes.plot(*places.xy(at[chosen], middle[chosen]), **mark, clip_on=False, in_layout=False, zorder=3)
-
-
-def _legend_key(style: Style) -> Line2D:
-    line = Line2D([], [], **style)
-    line.set_markevery(None)
-    return line
 
 
 def _mark(style: Style, shared: bool) -> Style:

@@ -5,9 +5,8 @@ import textwrap
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from pcgd.report.canvas import Style, band, captioned, metric_label, nth_style, work_axis
+from pcgd.report.canvas import Style, band, captioned, legend_key, metric_label, nth_style, work_axis
 from pcgd.report.comparison import Comparison
 from pcgd.report.panels import Panels, baseline_label
 
@@ -35,7 +34,7 @@ def draw_times(panels: Panels, caption: str) -> Figure:
             by_time.set_title(textwrap.fill(title, 60 if alone else 38))
             by_time.set_xlabel(f"Time, in {panel.baseline} iterations")
             _fit_values(by_time, panel.comparison)
-        keys = [Line2D([], [], **style | {"markevery": None}) for style in [*styles.values(), _LEVEL]]
+        keys = [legend_key(style) for style in [*styles.values(), _LEVEL]]
         names = [*labels.values(), f"{baseline_label(panels)}'s best"]
         figure.legend(
             keys, names, loc="outside upper center", ncols=8, frameon=False, handlelength=2.6, columnspacing=1.2

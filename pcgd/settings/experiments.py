@@ -64,7 +64,8 @@ def _experiment(
         name: _method_values(name, own_values.get(name, {}), method_file)
         for name in dict.fromkeys([*options.methods, *own_values])
     }
-    methods, labels, reshuffled, trials = {}, {}, {}, {}
+    methods, reshuffled = dict[str, Method](), dict[str, bool]()
+    labels, trials = {}, {}
     for name in options.methods:
         own = dict(config["method"][name])
         order = typed(_Order, {"reshuffle": own.pop("reshuffle")}, f"method.{name}") if "reshuffle" in own else None
