@@ -44,7 +44,7 @@ def test_the_training_loop_follows_caffe(caffe, case, nesterov, decay, monkeypat
     overrides = f"methods=[{'nag' if nesterov else 'sgd'}]", f"solver.weight_decay={decay}", "solver.batch_size=10"
     (run,) = make_runs(*overrides, "drops=[3]", images=Images(split, split, mean, 10, "", ""))
     layout, state = run.workload.layout, initial_state(run)
-    state.rows[0] = layout.row(tensors(caffe, "init"))
+    state.rows["weights"] = layout.row(tensors(caffe, "init"))
     group = Group([run], [state], 0)
 
     torch.testing.assert_close(group.engine.logits(split.pixels[:10])[0], caffe["logits"], rtol=1e-3, atol=1e-6)

@@ -102,7 +102,7 @@ def test_shipped_claims_are_about_their_experiments_methods(name):
     _, paper = read_claims(name)
     (experiment,) = read_experiments([f"experiment={paper.recipe}"])
     assert experiment.paper == paper
-    assert {method for claim in paper.claims for method in [claim.method, *claim.against]} <= set(experiment.methods)
+    assert {method for claim in paper.claims for method in [claim.method, *claim.against]} <= set(experiment.labels)
 
 
 def test_a_command_writes_its_claims_and_the_next_removes_them(tmp_path, capsys):

@@ -169,7 +169,7 @@ def test_make_forwards_overrides_as_typed(tmp_path):
 def test_the_manuals_examples_work():
     files = {ROOT / "README.md", *(ROOT / "docs").glob("*.md")} - {ROOT / "docs/your-own.md"}  # that has its own test
     pages = "".join(page.read_text("utf-8") for page in sorted(files))
-    commands = re.findall(r"^pcgd (.*=.*)$", pages, re.MULTILINE)
+    commands = re.findall(r"^pcgd (.*=.*)$", pages.replace("\\\n", ""), re.MULTILINE)
     assert len(commands) > 4
     for command in commands:
         main(["--show-config", *shlex.split(command, comments=True)])

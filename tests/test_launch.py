@@ -130,7 +130,9 @@ def test_a_failed_worker_fails_the_command_and_the_others_runs_are_kept(tmp_path
 def test_each_visible_gpu_gets_a_worker(monkeypatch, visible, cards):
     monkeypatch.setattr(os, "environ", {"CUDA_VISIBLE_DEVICES": visible} if visible else {})
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards))
-    on_gpu, on_cpu = ([SimpleNamespace(backend=Backend(device, "torch", "float32"))] for device in ("cuda", "cpu"))
+    on_gpu, on_cpu = (
+        [SimpleNamespace(backend=Backend(device, "torch", "float32"), timed=False)] for device in ("cuda", "cpu")
+    )
     assert workers._cards() == cards
     assert [workers.worker_count(None, runs) for runs in (on_gpu * 9, on_gpu, on_cpu * 9)] == [len(cards), 1, 1]
 

@@ -18,7 +18,7 @@ from pcgd.report.joint_figure import draw_joint
 from pcgd.report.joint_table import joint_caption, joint_table
 from pcgd.settings.experiments import read_experiments
 from pcgd.store.runs import Record
-from pcgd.store.views import Provenance
+from pcgd.store.views import FORMAT, Provenance
 from tests.report_support import CURVES, compared, metric, records, save
 from tests.support import ROOT, TINY, make_runs
 
@@ -209,7 +209,7 @@ def test_a_comparison_that_makes_no_sense_is_refused(tmp_path, monkeypatch, argu
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
-    (save(tmp_path) / "provenance.json").write_text(json.dumps({"format": 3}))
+    (save(tmp_path) / "provenance.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(SystemExit, match="upgrade pcgd"):
         main([str(tmp_path)])
 

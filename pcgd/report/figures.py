@@ -56,7 +56,7 @@ def zoom(axes: Axes, comparison: Comparison) -> None:
     worst = min(filter(np.isfinite, finals), default=top)
     floor = min(_shown_from(curves, top, metric), worst - 2 * metric.in_percent)
     if len(comparison.curves) == 1:  # with no rival, the whole curve is the point
-        floor = min(curve.best_by(0) for curve in curves)
+        floor = min(floor, *(curve.best_by(0) for curve in curves))
     ends = metric.sign * np.array([floor, top])
     if metric.in_percent:
         axes.set_ylim(*sorted([ends[0], ends[1] + 0.04 * (ends[1] - ends[0])]))
