@@ -21,9 +21,9 @@ method:
   sgd: {lr: 0.1, schedule: &slowly {policy: inv, gamma: 1, power: 0.2}}
   adagrad: {lr: 0.03}
   rmsprop: {lr: 0.003}
-  ssd: {lr: 1e-3, schedule: *slowly}
-  adaspectral: {lr: 1e-4}
-  rmsspectral: {lr: 1e-5}
-  muon: {lr: 0.01}
+  ssd: {lr: 0.01, schedule: *slowly}
+  adaspectral: {lr: 0.005}
+  rmsspectral: {lr: 3e-4}
+  muon: {lr: 0.02}
 figures: []
 claims: rbm

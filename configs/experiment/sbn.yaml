@@ -8,10 +8,10 @@ defaults:
 name: sbn
 method:
   sgd: {lr: 1}
-  adagrad: {lr: 0.1}
+  adagrad: {lr: 0.2}
   rmsprop: {lr: 0.01}
-  ssd: {lr: 0.01}
-  adaspectral: {lr: 1e-3}
-  rmsspectral: {lr: 3e-5}
+  ssd: {lr: 0.05}
+  adaspectral: {lr: 0.01}
+  rmsspectral: {lr: 3e-4}
   muon: {lr: 0.03}
 claims: sbn

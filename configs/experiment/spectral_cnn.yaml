@@ -13,6 +13,6 @@ method:
   rmsprop: {lr: 3e-4}
   ssd: {lr: 1e-3}
   adaspectral: {lr: 1e-4}
-  rmsspectral: {lr: 1e-5}
+  rmsspectral: {lr: 3e-5}
   muon: {lr: 0.003}
 claims: spectral_cnn
