@@ -77,6 +77,8 @@ def test_what_never_gives_a_firm_verdict():
         (["net=full", "dataset.reshuffle=true"], ["dataset.reshuffle", "the net"]),
         (["pcgd.growth=2"], ["PCGD's settings", "NAG-PCGD's settings"]),
         (["method.nag.reshuffle=true"], ["NAG's settings"]),
+        (["task=top5"], ["the first metric"]),
+        (["task.metrics.accuracy.split=train"], ["the first metric"]),
     ],
 )
 def test_departures_from_the_papers_experiment(overrides, expected):
@@ -89,6 +91,15 @@ def test_a_users_file_that_hides_a_shipped_one_is_a_departure(tmp_path):
     (tmp_path / "method/nag.yaml").write_text("label: NAG\nnesterov: true\nlr: 0.002\n")
     with using_config_dirs([str(tmp_path)]):
         assert with_departures(*read_experiments(["experiment=svhn"])).departures == ["NAG's settings"]
+
+
+def test_claims_may_be_about_data_that_the_command_names(tmp_path):
+    (tmp_path / "claims").mkdir()
+    claim = "{claim: Low, measure: best, method: sgd, paper: -9, tolerance: 1}"
+    (tmp_path / "claims/mine.yaml").write_text(f"source: Us\ndataset: Word counts\nrecipe: words\nlist: [{claim}]\n")
+    with using_config_dirs([str(tmp_path)]):
+        (experiment,) = read_experiments(["experiment=words", "claims=mine", "dataset.path=~/it's a, b"])
+        assert with_departures(experiment).departures == []
 
 
 def test_claims_stay_with_their_dataset():

@@ -17,10 +17,13 @@ def with_departures(experiment: Experiment) -> Paper | None:
         return None
     shipped = (CONFIGS / "experiment" / f"{paper.recipe}.yaml").exists()
     with without_config_dirs() if shipped else nullcontext():
-        (recipe,) = read_experiments([f"experiment={paper.recipe}"])
+        # A recipe may leave its data's place to the command.
+        place = [f"dataset.path='{path}'"] if (path := experiment.dataset.path) else []
+        (recipe,) = read_experiments([f"experiment={paper.recipe}", *place])
     ours, theirs = asdict(experiment.dataset), asdict(recipe.dataset)
     changed = {f"dataset.{key}": ours[key] != theirs[key] for key in ours if key not in _OF_THE_COPY}
     changed |= {"the net": experiment.net != recipe.net, "the loss": experiment.task.loss != recipe.task.loss}
+    changed["the first metric"] = experiment.task.metrics[0] != recipe.task.metrics[0]
     if experiment.options.scale != recipe.options.scale:  # which changes every method
         changed["scale"] = True
     else:
