@@ -15,6 +15,7 @@ from pcgd.settings.claims import read_claims
 from pcgd.settings.departures import with_departures
 from pcgd.settings.experiments import read_experiments
 from pcgd.settings.folders import using_config_dirs
+from pcgd.store.claim import claim as claim_folder
 from pcgd.store.paper import Claim, Paper, read_paper, write_paper
 from pcgd.store.views import OFFICIAL, Provenance, Sweep, write_sweep
 from tests.report_support import compared, records, save
@@ -182,3 +183,17 @@ def test_the_page_holds_everything_and_names_stay_text(tmp_path, console):
     assert "<script" not in page
     assert "<pre>pcgd &#39;&lt;script&gt;&#34;{{ 7 * 7 }}&#39;</pre>" in page
     assert (page.count("<table>"), page.count('src="data:image/png;base64,iVBOR'), page.count("src=")) == (3, 1, 1)
+
+
+def test_a_users_own_files_with_the_names_of_views_stay(tmp_path, console):
+    own = [tmp_path / "plotted" / name for name in ("metrics.csv", "claims.md", "time.png", "published.pdf")]
+    save(tmp_path / "plotted")
+    for file in own:
+        file.write_text("mine")
+    report(tmp_path / "plotted", console)
+    assert [file.read_text() for file in own] == ["mine"] * len(own)
+    for name in {file.name for file in own} | {"report.html", "claims.json", "sweep.html", "sweep_map.png"}:
+        (out := tmp_path / name).mkdir()
+        (out / name).write_text("mine")
+        with pytest.raises(UserError, match=f"{name} would be overwritten"), claim_folder(out):
+            pass

@@ -7,8 +7,8 @@ from rich.console import Console
 from pcgd.compare.rules import Round, Rules
 from pcgd.compare.saved import CONTEST, VIEWS, Contest, write_contest
 from pcgd.compare.summary import summarise
-from pcgd.errors import InvalidValue
 from pcgd.report.folder import report
+from pcgd.store.claim import require_no_views
 from pcgd.tuning.records import TRIALS, write_trials
 from pcgd.tuning.selection import Effort, rank_trials
 from pcgd.tuning.trials import Trainer
@@ -18,8 +18,7 @@ from pcgd.tuning.variants import score_sign
 def hold(rules: Rules, command: str, console: Console) -> None:
     out, finished = rules.out, dict[str, str]()
     if not (out / CONTEST).exists():
-        for file in (file for pattern in VIEWS for file in out.glob(pattern)):
-            raise InvalidValue("out", str(out), f"it holds no contest, and its {file.name} would be overwritten")
+        require_no_views(out, VIEWS, "contest")
     for own in rules.rounds:
         _play(own, rules.effort, command, console)
         finished[own.folder.name] = own.name

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from pcgd.report.caption import capital
 from pcgd.report.comparison import Comparison, Floats
-from pcgd.store.files import replacing
+from pcgd.store.files import remove_twins, replacing
 from pcgd.store.views import Metric
 
 # Okabe and Ito's colours. Dashes and markers tell the lines apart in grey.
@@ -63,8 +63,7 @@ def save_figure(figure: Figure, stem: Path) -> None:
 
 
 def remove_figure(stem: Path) -> None:
-    for suffix in _METADATA:
-        stem.with_suffix(suffix).unlink(missing_ok=True)
+    remove_twins(stem, _METADATA)
 
 
 def nth_style(index: int) -> Style:

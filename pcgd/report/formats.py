@@ -12,7 +12,7 @@ from rich.text import Text
 
 from pcgd.report.tables import Table
 from pcgd.store.curves import inert
-from pcgd.store.files import write_text
+from pcgd.store.files import remove_twins, write_text
 
 _LATEX_ROWS_ON_A_PAGE = 30
 _LATEX = str.maketrans(
@@ -49,8 +49,7 @@ def write_table(table: Table, caption: str, stem: Path) -> None:
 
 
 def remove_table(stem: Path) -> None:
-    for suffix in ".csv", ".md", ".tex":
-        stem.with_suffix(suffix).unlink(missing_ok=True)
+    remove_twins(stem, (".csv", ".md", ".tex"))
 
 
 def _csv(table: Table) -> str:

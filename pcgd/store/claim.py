@@ -1,6 +1,6 @@
 """Lets one command at a time write to an experiment's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,9 +12,13 @@ from pcgd.store.runs import holds_runs, tidy_runs
 
 _VIEWS = (
     *("config.yaml", "curves.csv", "provenance.json", "ratios.*", "accuracy.*", "score.*", "figure[12].*"),
-    *("sweep_points.json", "sweep.csv", "sweep.md", "sweep.tex", "sweep.png", "sweep.pdf"),
-    *(f"time.{suffix}" for suffix in ("csv", "md", "tex", "png", "pdf")),
-    *(f"rates.{suffix}" for suffix in ("csv", "md", "tex")),
+    *("report.html", "claims.json", "sweep_points.json", "sweep.html"),
+    *(
+        f"{table}.{suffix}"
+        for table in ("claims", "metrics", "rates", "time", "sweep", "sweep_claims")
+        for suffix in ("csv", "md", "tex")
+    ),
+    *(f"{figure}.{suffix}" for figure in ("published", "time", "sweep", "sweep_map") for suffix in ("png", "pdf")),
 )
 _LOCK = ".lock"
 
@@ -24,8 +28,7 @@ def claim(out: Path) -> Iterator[None]:
     """The lock ends with the process, however that ends. Views follow runs, so no kill leaves views without runs."""
     require(out.is_dir() or not out.exists(), "out", str(out), "is a file, not a folder")
     if not holds_runs(out):
-        for file in (file for pattern in _VIEWS for file in out.glob(pattern)):
-            raise InvalidValue("out", str(out), f"it holds no runs, and its {file.name} would be overwritten")
+        require_no_views(out, _VIEWS, "runs")
     out.mkdir(parents=True, exist_ok=True)
     lock = FileLock(out / _LOCK)
     try:
@@ -36,6 +39,12 @@ def claim(out: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def require_no_views(out: Path, patterns: Iterable[str], missing: str) -> None:
+    """For a folder that lacks what views are made from, so that files with their names are not ours."""
+    for file in (file for pattern in patterns for file in out.glob(pattern)):
+        raise InvalidValue("out", str(out), f"it holds no {missing}, and its {file.name} would be overwritten")
 
 
 def tidy(out: Path) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -40,6 +40,14 @@ def remove_drafts(folder: Path) -> None:
     """`kill -9` leaves drafts behind."""
     for draft in folder.glob(f"{_DRAFT}*"):
         draft.unlink(missing_ok=True)
+
+
+def remove_twins(stem: Path, suffixes: Iterable[str]) -> None:
+    """A view is written in all of its forms, so a file without its twins is the user's own, and stays."""
+    files = [stem.with_suffix(suffix) for suffix in suffixes]
+    if all(map(Path.is_file, files)):
+        for file in files:
+            file.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

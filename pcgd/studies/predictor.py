@@ -16,6 +16,7 @@ from filelock import FileLock
 from rich.console import Console
 
 from pcgd.errors import UserError
+from pcgd.store.claim import require_no_views
 from pcgd.store.files import typed_path
 from pcgd.studies.predictor_report import report
 from pcgd.studies.protocol import Candidate, Protocol, Setting, read_protocol
@@ -32,6 +33,8 @@ _UNFINISHED = "trials_so_far.csv"
 def run(arguments: list[str], console: Console) -> None:
     protocol = read_protocol(arguments)
     out, command = typed_path(protocol.out), shlex.join(["pcgd-study", "predictor", *arguments])
+    if not any(out.glob("*/trials*.csv")):
+        require_no_views(out, ("report.html", "winner.yaml", "predictor.*"), "study")
     out.mkdir(parents=True, exist_ok=True)
     for setting in protocol.chosen:
         study = _Study(protocol, setting, out, command, console)
