@@ -9,7 +9,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pcgd.errors import UserError
-from pcgd.methods.spectral import is_stacked
+from pcgd.methods.spectral import is_stacked, stack_height
 from pcgd.optim import SSD, AdaSpectral, FullAdaGrad, Muon, RMSspectral
 from pcgd.optim.sharp import FORMS, Sharp
 from tests.support import SMALL_NET, TINY, numbers, plan_runs, start, stop_and_resume, train
@@ -233,6 +233,10 @@ def test_each_inside_pcgd_is_the_same_alone_as_in_a_group_that_resumes(tmp_path,
     resumed = stop_and_resume(plan_runs(*overrides, f"out={tmp_path}"), console, 8)
     assert list(map(numbers, resumed)) == list(map(numbers, alone))
     assert [record.diverged_at for record in alone] == [None] * len(alone)
+
+
+def test_a_timed_run_sharpens_no_empty_rows_on_a_gpu():
+    assert [stack_height(145_578, torch.device("cuda"), timed) for timed in (False, True)] == [20, 1]
 
 
 def test_a_rate_that_diverges_is_the_runs_to_report(tmp_path, console):

@@ -31,6 +31,11 @@ def is_stacked(method: Method) -> bool:
     return own.target.path in _TARGETS and not own.groups and own.target.arguments.get("lr") == method.solver.lr
 
 
+def stack_height(weights: int, device: torch.device, timed: bool) -> int:
+    """A timed run is always alone, and must not be charged for empty rows."""
+    return max(1, min(_MOST_RUNS, _MOST_WEIGHTS // weights)) if device.type == "cuda" and not timed else 1
+
+
 class _Stack(NamedTuple):
     """Neighbouring runs with one rule. `directions` has the same number of rows however few they are, since a
     library picks its kernel, and so its rounding, by that number.
@@ -45,11 +50,11 @@ class SpectralStepper(Stepper):
     """The group's `history` holds the squared gradients."""
 
     def __init__(
-        self, methods: Sequence[Method], engine: Engine, source: Split, picks: Tensor, history: Tensor
+        self, methods: Sequence[Method], engine: Engine, source: Split, picks: Tensor, history: Tensor, timed: bool
     ) -> None:
         layout, device = engine.workload.layout, engine.workload.device
         self._engine, self._squares, self._rates, self._done = engine, history, Rates(methods, device), 0
-        height = max(1, min(_MOST_RUNS, _MOST_WEIGHTS // layout.size)) if device.type == "cuda" else 1
+        height = stack_height(layout.size, device, timed)
         self._stacks = [
             _Stack(descent, slice(runs[0], runs[-1] + 1), history.new_zeros(height, layout.size))
             for descent, alike in groupby(range(len(methods)), list(map(_descent, methods)).__getitem__)

@@ -59,7 +59,7 @@ class Group:
         methods, batch = [run.method for run in runs], (self._feed.source, self._feed.picks)
         self._stepper: Stepper
         if is_stacked(first.method):
-            self._stepper = SpectralStepper(methods, self.engine, *batch, history)
+            self._stepper = SpectralStepper(methods, self.engine, *batch, history, first.timed)
         elif first.method.optimizer:
             self._stepper = OptimizerStepper(methods, [run.traits for run in runs], self.engine, *batch)
         else:
