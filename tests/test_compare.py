@@ -18,6 +18,7 @@ from pcgd.settings.experiments import read_experiments
 from pcgd.settings.schedules import WarmupCosine
 from pcgd.store.views import Provenance
 from pcgd.studies.cli import main as study
+from pcgd.tuning.records import read_trials, settings_of, write_trials
 from pcgd.tuning.selection import Effort, by_work_to, rank_shortened, rank_trials
 from pcgd.tuning.spaces import draw_trials
 from pcgd.tuning.trials import Trainer
@@ -55,6 +56,15 @@ def test_a_trial_that_was_lucky_or_diverged_is_not_chosen():
 
     ranked = rank_trials({"m": [{}, *({"kind": kind} for kind in by_seed)]}, validate, Effort(4, 2, 3, 1))
     assert [own.values.get("kind") for own in ranked["m"]] == ["sound", "lucky", "poor", None]
+
+
+def test_a_searched_key_may_have_the_name_of_a_column(tmp_path):
+    def validate(trials, _):
+        return {name: {0: curve(0, own["rank"])} for name, own in trials.items()}
+
+    ranked = rank_trials({"m": [{"rank": rank, "method": "cg"} for rank in (4, 64)]}, validate, Effort(2, 1, 1, 1))
+    write_trials(tmp_path / "trials.csv", ranked, 1)
+    assert settings_of(read_trials(tmp_path / "trials.csv", "m").iloc[0]) == {"rank": 64, "method": "cg"}
 
 
 def test_a_shortened_method_takes_the_least_length_that_reaches_the_level():

@@ -12,13 +12,15 @@ from pcgd.tuning.selection import Ranked, mean_best
 TRIALS = "trials.csv"
 SCORE = "best_validation"
 _COLUMNS = {"method": "str", "rank": "int64", "seeds": "int64", "diverged": "int64", SCORE: "float64"}
+_TAKEN = (*_COLUMNS, "share_of_work")
+_OWN = "own."  # before a method's key that has one of those names, as a low-rank optimizer's `rank` does
 
 
 def write_trials(file: Path, ranked: Ranked, sign: int) -> None:
     rows = [
         {"method": name, "rank": rank, "seeds": len(outcome.runs), "diverged": outcome.cost.diverged}
         | {SCORE: float(f"{sign * mean_best(outcome.runs):.8g}"), "share_of_work": round(outcome.cost.work, 4) or None}
-        | {key: value for key, value in outcome.values.items() if key not in ("like", "label")}
+        | {_OWN * (key in _TAKEN) + key: value for key, value in outcome.values.items() if key not in ("like", "label")}
         for name, outcomes in ranked.items()
         for rank, outcome in enumerate(outcomes, 1)
     ]
@@ -28,8 +30,8 @@ def write_trials(file: Path, ranked: Ranked, sign: int) -> None:
 
 def settings_of(trial: pd.Series) -> dict[str, object]:
     """A row's values for the method's keys. pandas reads whole numbers beside blanks as floats."""
-    values = trial.drop([*_COLUMNS, "share_of_work"], errors="ignore").dropna()
-    return {str(key): f"{value:g}" if isinstance(value, float) else value for key, value in values.items()}
+    values = trial.drop(list(_TAKEN), errors="ignore").dropna()
+    return {str(key).removeprefix(_OWN): f"{own:g}" if isinstance(own, float) else own for key, own in values.items()}
 
 
 def read_trials(file: Path, method: str) -> pd.DataFrame:
