@@ -47,6 +47,11 @@ def test_hand_worked_measures(kind, method, against, at, expected):
     assert measure(claim, compared(ONE_SEED), 0) == pytest.approx((expected, expected))
 
 
+def test_a_lead_needs_no_score_at_the_start():
+    curves = {"sgd": [[math.nan, 20, 50]], "nag": [[math.nan, 30, 55]]}
+    assert measure(Claim("", "lead", "nag", 0, 1, against=["sgd"]), compared(curves), 0) == (10, 10)
+
+
 def verdict_on(finals, provenance=GENUINE, departures=(), **claim):
     curves = {"sgd": [[10, 80]] * len(finals), "mine": [[10, final] for final in finals]}
     claim = Claim(**{"claim": "", "measure": "final", "method": "mine", "paper": 90, "tolerance": 1} | claim)

@@ -117,6 +117,15 @@ def test_the_verdict_says_when_it_depends_on_the_level():
     assert verdict(compared({"sgd": SGD[:1], "steady": steady[:1]}), Provenance())[0].startswith("1 seed cannot show")
 
 
+def test_the_verdict_minds_a_miss_and_a_baseline_that_diverged():
+    stalls = {"sgd": SGD[:1], "stalls": [[10, 76, 76, 76, 76]]}
+    assert "stalls runs from 25% (5 points below) to never" in verdict(compared(stalls), Provenance())[1]
+    first, _ = verdict(compared({"sgd": SGD, "poor": [[10, 20]] * 5}), Provenance())
+    assert first.endswith("poor (never) is slower than sgd.")
+    _, second, _ = verdict(compared({"sgd": [[10, math.nan]] * 5, "sound": SGD}), Provenance())
+    assert second == "sgd diverged on 5 seeds, at iteration 100, so its best there may be an easy level."
+
+
 def test_the_table_sets_fairer_numbers_beside_the_best(tmp_path, console):
     metrics = Provenance().metrics | {"validation_accuracy": Provenance().metrics["accuracy"] | {"split": "validation"}}
     metrics |= {"calibration": {"split": "test", "better": "lower", "in_percent": False}}

@@ -74,7 +74,7 @@ def _speedup(cell: Cell) -> tuple[str, dict[str, Any]]:
         middle, low, high = (100 / np.array([cell.ratio, cell.high, cell.low])).round(6).tolist()
     text = "never" if middle == 0 else f"{'at least ' * cell.is_upper_bound}{middle:.2f}x"
     if not math.isnan(low) and cell.reached:
-        text += f" [{np.floor(100 * low) / 100:.2f}, {np.ceil(100 * high) / 100:.2f}]"
+        text += f" [{np.floor(round(100 * low, 4)) / 100:.2f}, {np.ceil(round(100 * high, 4)) / 100:.2f}]"
     ends = {"low": None, "high": None} if math.isnan(low) else {"low": round(low, 4), "high": round(high, 4)}
     return text, {"speedup": round(middle, 4), "is_lower_bound": cell.is_upper_bound} | ends
 

@@ -26,7 +26,7 @@ def measure(claim: Claim, comparison: Comparison, seed: int) -> tuple[float, flo
         case "speed_up":
             value = speed_up(own, others[0], comparison.metric)
         case "lead":
-            value = _leads(own, others[0], None)[1].max()
+            value = np.fmax.reduce(_leads(own, others[0], None)[1])  # neither may have a score at first
         case "rise":
             with np.errstate(divide="ignore", invalid="ignore"):
                 value = _steepest(own) / _steepest(others[0])

@@ -13,8 +13,8 @@ _FARTHEST = 5  # tolerances: one wild number, or a level never reached, must not
 def readings_table(judged: dict[Point, list[Finding]]) -> Table:
     """The closest first. The findings of all the points are about the same claims."""
     distances = {own: [_distance(found) for found in judged[own] if found.reason != "not run"] for own in judged}
-    rows, records = [], []
-    for own in sorted(judged, key=lambda own: fmean(distances[own] or [0])):
+    rows, records, ranked = [], [], sorted(judged, key=lambda own: fmean(distances[own] or [math.inf]))
+    for own in ranked:
         within, mean = sum(distance <= 1 for distance in distances[own]), fmean(distances[own] or [math.nan])
         first = judged[own][0]
         rows.append(
@@ -31,8 +31,7 @@ def readings_table(judged: dict[Point, list[Finding]]) -> Table:
         f" {_FARTHEST}. This is a ranking, and no verdict."
     )
     header = [*own.values, "Within tolerance", "Mean distance", f"{first.claim.claim}; paper {first.claim.paper:,g}"]
-    closest = min(judged, key=lambda own: fmean(distances[own] or [0]))
-    title = f"Closest to the paper's numbers is {describe(closest.values)}"
+    title = f"Closest to the paper's numbers is {describe(ranked[0].values)}"
     return Table(title, legend, header, rows, records, name_columns=len(own.values))
 
 

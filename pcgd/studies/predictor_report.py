@@ -1,6 +1,5 @@
 """The predictor study's table, figure and page, from its saved curves."""
 
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,8 +17,8 @@ from pcgd.report.comparison import Cell, Comparison, read_folder
 from pcgd.report.medians import CONFIDENCE
 from pcgd.report.page import Page
 from pcgd.report.scores import best_and_final
-from pcgd.report.tables import RATIO_LEGEND, Table, interval_text, percent_text, ratio_text
-from pcgd.report.verdict import listed
+from pcgd.report.tables import RATIO_LEGEND, Table, ratio_text
+from pcgd.report.verdict import listed, needs_text
 from pcgd.store.curves import read_curves
 from pcgd.store.files import write_text
 from pcgd.store.views import CURVES, Provenance
@@ -85,7 +84,7 @@ def report(out: Path, console: Console, shown: bool = True) -> None:
     write_text(out / "winner.yaml", OmegaConf.to_yaml({"label": "PCGD-auto"} | winner.predictor))
     keys = ", ".join(f"{key} {value}" for key, value in winner.predictor.items())
     caption = " ".join([f"The winner's settings: {keys}.", *(result.about() for result in results)])
-    page = Page(out, "Does a predictor save work?", caption, console if shown else Console(quiet=True))
+    page = Page(out, "Does a predictor save work?", caption, console if shown else Console(quiet=True, markup=False))
     page.table("predictor", _table(results))
     page.figure("predictor", _draw(results, caption))
     page.finish(_verdict(results), list(dict.fromkeys(result.provenance.command for result in results)), {})
@@ -94,7 +93,7 @@ def report(out: Path, console: Console, shown: bool = True) -> None:
 def _verdict(results: list[_Result]) -> list[str]:
     def needs(column: str) -> str:
         cells = [(own.tuned.label, own.cell(own.tuned.winner, column)) for own in results]
-        return listed([f"{_needs(cell)}{interval_text(cell)} ({label})" for label, cell in cells])
+        return listed([f"{needs_text(cell, 'more than it was given')} ({label})" for label, cell in cells])
 
     first = results[0]
     met = [own.tuned.label for own in results if own.cell(own.tuned.winner, "best").high <= 100 * GOAL]
@@ -104,10 +103,6 @@ def _verdict(results: list[_Result]) -> list[str]:
         f"To the baseline's best validation accuracy it needs {needs('best')}.",
         f"To the lower level it needs {needs('lower')}.",
     ]
-
-
-def _needs(cell: Cell) -> str:
-    return "more than it was given" if math.isinf(cell.ratio) else percent_text(cell)
 
 
 def _table(results: list[_Result]) -> Table:
