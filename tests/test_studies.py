@@ -12,6 +12,7 @@ from pcgd.studies.tuned import read_tuned
 from tests.support import ROOT, SMALL_NET, TINY
 
 PUBLISHED = ROOT / "results/published"
+OWN = "out='a, b'", "study.schedule={choice:[{policy:fixed}]}"
 
 
 def test_the_winner_is_chosen_once_and_carried_over_unchanged(tmp_path, monkeypatch):
@@ -24,6 +25,10 @@ def test_the_winner_is_chosen_once_and_carried_over_unchanged(tmp_path, monkeypa
         *(f"study.candidates.{name}=null" for name in ("adaptive", "guarded", "jumps_averaged")),
         f"cifar10.{SMALL_NET}", "batch_norm.net.widths=[4]",
     ]  # fmt: skip
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(SystemExit, match=r"report\.html would be overwritten"):
+        main(arguments)
+    (tmp_path / "report.html").unlink()
     with pytest.raises(SystemExit, match="only=cifar10 first"):
         main([*arguments, "only=batch_norm"])
     assert set(pd.read_csv(tmp_path / "batch_norm/trials_so_far.csv")["method"]) == {"baseline", "control"}
@@ -45,14 +50,23 @@ def test_the_winner_is_chosen_once_and_carried_over_unchanged(tmp_path, monkeypa
     assert pd.read_csv(tmp_path / "predictor.csv")["setting"].tolist() == ["cifar10"] * 5 + ["batch_norm"] * 3
 
 
-def test_a_setting_takes_its_own_path_as_typed():
-    first, second, *_ = read_protocol(["size=small", "only=svhn", "svhn.dataset.path=~/mes données/a,b"]).settings
+def test_paths_and_a_schedule_are_taken_as_typed():
+    protocol = read_protocol(["size=small", "only=svhn", "svhn.dataset.path=~/mes données/a,b", *OWN])
+    first, second, *_ = protocol.settings
+    assert (str(protocol.out), protocol.schedule) == ("a, b", {"choice": [{"policy": "fixed"}]})
     assert (first.experiment.dataset.path, second.experiment.dataset.path) == (None, "~/mes données/a,b")
 
 
 @pytest.mark.parametrize(
     ("argument", "message"),
-    [("only=cifar", "did you mean cifar10"), ("solver.lr=1", "the study sets it"), ("study.efort=1", "mean effort")],
+    [
+        ("only=cifar", "did you mean cifar10"),
+        ("solver.lr=1", "the study sets it"),
+        ("study.efort=1", "mean effort"),
+        ("study.overrides=3", "must be a list"),
+        ("study=small", "Unknown key study"),
+        ("out=", "must name a folder"),
+    ],
 )
 def test_a_mistake_in_the_study_is_named(argument, message):
     with pytest.raises(UserError, match=message):

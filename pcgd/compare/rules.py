@@ -14,9 +14,8 @@ from pcgd.settings.layers import Learned, Net
 from pcgd.settings.overrides import Assignment, sweep_points
 from pcgd.settings.schema import Experiment
 from pcgd.settings.typed import keys, section, typed
-from pcgd.store.files import typed_path
 from pcgd.store.views import folder_name
-from pcgd.tuning.arguments import head_of, key_of, meant_for
+from pcgd.tuning.arguments import head_of, key_of, meant_for, out_of
 from pcgd.tuning.selection import Effort
 from pcgd.tuning.spaces import Values, draw_trials
 from pcgd.tuning.variants import config_of, has_validation, with_variants
@@ -51,20 +50,19 @@ def read_rules(arguments: list[str]) -> Rules:
     (own,) = sweep_points([each for each in arguments if head_of(each) in _OWN_KEYS], multirun=False)
     given = {each.key: each.value for each in own if each.key != "out"}
     effort = typed(Effort, {key: defaults[key] for key in keys(Effort)} | given)
-    out = next((each.typed.partition("=")[2] for each in own if each.key == "out"), "results/compare")
-    require(bool(out), "out", out, "must name a folder")
+    out = out_of(arguments, "results/compare")
     picked = sweep_points([each for each in arguments if key_of(each) == "experiment"], multirun=True)
     names = [str(point[0].value) for point in picked if point]
     rounds = []
     for pick, name in zip(picked, names or [""], strict=True):
         rest = meant_for(name, arguments, [*_OWN_KEYS, "experiment", *names])
         for point in sweep_points(rest, multirun=True):
-            rounds.append(_round([*pick, *point], typed_path(out), effort.trials, defaults))
+            rounds.append(_round([*pick, *point], out, effort.trials, defaults))
     folders = [each.folder.name for each in rounds]
     require(len(set(folders)) == len(folders), "experiments", folders, "each needs a name of its own")
     methods = [each.experiment.options.methods for each in rounds]
     require(all(each == methods[0] for each in methods), "methods", methods, "must be the same in every experiment")
-    return Rules(typed_path(out), effort, rounds)
+    return Rules(out, effort, rounds)
 
 
 def _round(point: list[Assignment], out: Path, count: int, defaults: Values) -> Round:

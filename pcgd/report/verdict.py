@@ -36,9 +36,7 @@ def verdict(comparison: Comparison, provenance: Provenance) -> list[str]:
         phrases = {"faster": f"faster than {baseline}", "slower": f"slower than {baseline}", "": "not shown to differ"}
         clauses = []
         for kind, phrase in phrases.items():
-            if own := [
-                f"{label} ({needs_text(cell)})" for label, cell in near if cell.verdict == kind
-            ]:
+            if own := [f"{label} ({needs_text(cell)})" for label, cell in near if cell.verdict == kind]:
                 clauses.append(f"{listed(own)} {'is' if len(own) == 1 else 'are'} {phrase}")
         sentences = [f"To {goal}, {'; '.join(clauses)}."]
         share += f", with {CONFIDENCE}% intervals."

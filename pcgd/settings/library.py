@@ -16,7 +16,7 @@ from pcgd.errors import UserError, first_line, require_choice, suggest
 from pcgd.settings.folders import CONFIGS, GROUP_FOLDERS
 from pcgd.settings.yaml_files import choices
 
-__all__ = ["CONFIGS", "GROUPS", "choices", "escaped", "load", "load_choice"]
+__all__ = ["CONFIGS", "GROUPS", "choices", "escaped", "load", "load_choice", "load_plain"]
 
 # The groups of which a command picks one file. `methods` picks several, and `claims` only names one.
 GROUPS = tuple(group for group in GROUP_FOLDERS if group not in ("method", "claims"))
@@ -29,6 +29,11 @@ def load(name: str, overrides: Mapping[str, Any] = {}) -> dict[str, Any]:
     """
     picks = [_pick(key, value) for key, value in overrides.items() if key in GROUPS]
     return _compose(name, picks, {key: value for key, value in overrides.items() if key not in GROUPS})
+
+
+def load_plain(name: str, values: Mapping[str, Any] = {}) -> dict[str, Any]:
+    """As `load`, for a config that picks no files, so that a key may have a group's name."""
+    return _compose(name, [], values)
 
 
 def load_choice(group: str, name: str, key: str) -> Any:

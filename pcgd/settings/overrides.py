@@ -48,6 +48,10 @@ def sweep_points(arguments: list[str], multirun: bool) -> list[list[Assignment]]
     return [list(point) for axes in grids for point in itertools.product(*axes)]
 
 
+def unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+
+
 def _scoped(argument: str, experiments: list[object]) -> tuple[str | None, str]:
     head, _, rest = argument.lstrip("+").partition(".")
     return (head, rest) if head in experiments and head not in _SECTIONS and "=" in rest else (None, argument)
@@ -62,8 +66,7 @@ def _alternatives(argument: str, multirun: bool) -> list[Assignment]:
     if key in GROUPS and text in choices(key):
         return [Assignment(key, argument, text)]
     if (key in _TEXT_KEYS or key.endswith(".label")) and text != "null":
-        quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
-        return [Assignment(key, argument, escaped(text[1:-1] if quoted else text))]
+        return [Assignment(key, argument, escaped(unquoted(text)))]
     parse = OverridesParser.create().parse_override
     try:
         override = parse(f"{key}={text}")

@@ -15,8 +15,8 @@ from pcgd.errors import UserError, require
 from pcgd.report.canvas import captioned, nth_style, save_figure
 from pcgd.settings.experiments import read_experiments
 from pcgd.settings.typed import typed
-from pcgd.store.files import from_json, to_json, typed_path, write_text
-from pcgd.tuning.arguments import key_of
+from pcgd.store.files import from_json, to_json, write_text
+from pcgd.tuning.arguments import key_of, out_of
 
 FORMAT = 1
 SAVED = "prediction.json"
@@ -59,12 +59,12 @@ class Recording:
 @dataclass(frozen=True)
 class _Options:
     periods: int = 4
-    out: str = "results/prediction"
 
 
 def run(arguments: list[str], console: Console) -> None:
-    own = {key_of(each): each.partition("=")[2] for each in arguments if key_of(each) in ("periods", "out")}
-    options, rest = typed(_Options, own), [each for each in arguments if key_of(each) not in own]
+    options = typed(_Options, {key_of(each): each.partition("=")[2] for each in arguments if key_of(each) == "periods"})
+    out = out_of(arguments, "results/prediction")
+    rest = [each for each in arguments if key_of(each) not in ("periods", "out")]
     (experiment,) = read_experiments(["methods=[pcgd]", *rest, "seeds=1"])
     method, *others = experiment.methods.values()
     forecast = method.forecast
@@ -84,7 +84,7 @@ def run(arguments: list[str], console: Console) -> None:
     recording = record(experiment, options.periods, shlex.join(["pcgd-study", "prediction", *arguments]), console)
     if not all(map(math.isfinite, [*recording.losses, *(jump["loss"] for jump in recording.jumps)])):
         raise UserError("The run diverged, so there is nothing to draw: lower solver.lr or pcgd.lookahead")
-    (out := typed_path(options.out)).mkdir(parents=True, exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
     write_text(out / SAVED, to_json(recording, FORMAT))
     report(out, console)
 

@@ -17,7 +17,6 @@ from rich.console import Console
 
 from pcgd.errors import UserError
 from pcgd.store.claim import require_no_views
-from pcgd.store.files import typed_path
 from pcgd.studies.predictor_report import report
 from pcgd.studies.protocol import Candidate, Protocol, Setting, read_protocol
 from pcgd.studies.tuned import BASELINE, CONTROL, GOAL, TUNED, Tuned, read_tuned, write_tuned
@@ -32,7 +31,7 @@ _UNFINISHED = "trials_so_far.csv"
 
 def run(arguments: list[str], console: Console) -> None:
     protocol = read_protocol(arguments)
-    out, command = typed_path(protocol.out), shlex.join(["pcgd-study", "predictor", *arguments])
+    out, command = protocol.out, shlex.join(["pcgd-study", "predictor", *arguments])
     if not any(out.glob("*/trials*.csv")):
         require_no_views(out, ("report.html", "winner.yaml", "predictor.*"), "study")
     out.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """The predictor study's settings: `configs/predictor_study.yaml`, and what the user typed."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from pcgd.errors import UserError, require, require_choice
@@ -9,8 +10,7 @@ from pcgd.settings.experiments import read_experiments
 from pcgd.settings.overrides import sweep_points
 from pcgd.settings.schema import Experiment
 from pcgd.settings.typed import require_known, section, typed
-from pcgd.store.files import typed_path
-from pcgd.tuning.arguments import head_of, key_of, meant_for
+from pcgd.tuning.arguments import head_of, key_of, meant_for, out_of
 from pcgd.tuning.selection import Effort
 from pcgd.tuning.spaces import Values, draw_trials
 from pcgd.tuning.variants import with_variants
@@ -18,6 +18,11 @@ from pcgd.tuning.variants import with_variants
 _SIZES = {"full": "predictor_study", "small": "predictor_study_small"}
 _OWN_KEYS = ("study", "size", "only", "out")
 _SET_BY_STUDY = ("methods", "seeds", "schedule", "solver.lr", "solver.momentum")
+
+
+@dataclass(frozen=True)
+class _Shared:
+    overrides: list[str]
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Protocol:
-    out: str
+    out: Path
     settings: list[Setting]  # the first is for development
     chosen: list[Setting]  # those that this command runs
     schedule: Values  # the baseline's and the control's search space
@@ -82,8 +87,9 @@ def read_protocol(arguments: list[str]) -> Protocol:
     given: dict[str, Any] = {own.key: own.value for own in point}
     require_choice("size", size := given.get("size", "full"), _SIZES)
     changes = {key.removeprefix("study."): value for key, value in given.items() if key.startswith("study.")}
-    config = library.load(_SIZES[size], changes)
-    require_known(config, library.load(_SIZES[size]), "study.")
+    require_known(given.keys() - {f"study.{key}" for key in changes}, ("size", "only", "out"), "")
+    config = library.load_plain(_SIZES[size], changes)
+    require_known(config, library.load_plain(_SIZES[size]), "study.")
     written, only = _sections(config, "settings"), given.get("only")
     for name in (chosen := list(written) if only is None else only if isinstance(only, list) else [only]):
         require_choice("only", name, written)
@@ -93,7 +99,8 @@ def read_protocol(arguments: list[str]) -> Protocol:
         for name, values in _sections(config, "candidates").items()
     }
     require(any(not own.rival for own in candidates.values()), "study.candidates", [*candidates], "none can win")
-    out = next((own.typed.partition("=")[2] for own in point if own.key == "out"), "results/predictor")
+    out = out_of(arguments, "results/predictor")
+    shared = typed(_Shared, {"overrides": config["overrides"]}, "study").overrides
 
     def setting(name: str, values: Values) -> Setting:
         key = f"study.settings.{name}"
@@ -103,7 +110,7 @@ def read_protocol(arguments: list[str]) -> Protocol:
         for_it = meant_for(name, arguments, [*_OWN_KEYS, *written])
         for taken in set(map(key_of, for_it)) & set(_SET_BY_STUDY):
             raise UserError(f"{taken} has no effect: the study sets it")
-        overrides = [*config["overrides"], *own.overrides, *length, *for_it, f"out={typed_path(out) / name}"]
+        overrides = [*shared, *own.overrides, *length, *for_it, f"out={out / name}"]
         (experiment,) = read_experiments(overrides)
         return Setting(name, own.label, experiment, effort, own.below, solver)
 
