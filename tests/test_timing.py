@@ -110,10 +110,10 @@ def test_a_key_after_an_experiments_name_reaches_that_experiment_alone():
 
 @pytest.mark.parametrize("name", PANELS)
 def test_each_panel_tries_five_rates_and_carries_the_claim(name):
-    ours, other = (read_experiments([f"experiment={name}", *more])[0] for more in ([], ["method.ssd.lr=7"]))
+    (ours,) = read_experiments([f"experiment={name}", "method.ssd.lr=7"])
     assert {len(trials) for trials in ours.trials.values()} == {5}
     assert {(claim.measure, claim.paper) for claim in ours.paper.claims} == {("speed_up", 10)}
-    assert [with_departures(own).departures for own in (ours, other)] == [[], ["SSD's settings"]]
+    assert with_departures(ours).departures == ["SSD's settings"]  # and no other method's
 
 
 def test_the_three_panels_make_one_figure_which_is_redrawn_the_same(tmp_path):

@@ -1,7 +1,7 @@
 """How an experiment differs from the one that a paper's claims are about."""
 
-from contextlib import nullcontext
 from dataclasses import asdict, replace
+from functools import cache
 
 from pcgd.settings.experiments import read_experiments
 from pcgd.settings.folders import CONFIGS, without_config_dirs
@@ -16,10 +16,7 @@ def with_departures(experiment: Experiment) -> Paper | None:
     if (paper := experiment.paper) is None:
         return None
     shipped = (CONFIGS / "experiment" / f"{paper.recipe}.yaml").exists()
-    with without_config_dirs() if shipped else nullcontext():
-        # A recipe may leave its data's place to the command.
-        place = [f"dataset.path='{path}'"] if (path := experiment.dataset.path) else []
-        (recipe,) = read_experiments([f"experiment={paper.recipe}", *place])
+    recipe = (_shipped_recipe if shipped else _recipe)(paper.recipe, experiment.dataset.path)
     ours, theirs = asdict(experiment.dataset), asdict(recipe.dataset)
     changed = {f"dataset.{key}": ours[key] != theirs[key] for key in ours if key not in _OF_THE_COPY}
     changed |= {"the net": experiment.net != recipe.net, "the loss": experiment.task.loss != recipe.task.loss}
@@ -33,6 +30,17 @@ def with_departures(experiment: Experiment) -> Paper | None:
             for name in shared
         }
     return replace(paper, departures=[what for what, differs in changed.items() if differs])
+
+
+def _recipe(name: str, path: str | None) -> Experiment:
+    """It may leave its data's place to the command."""
+    return read_experiments([f"experiment={name}", *[f"dataset.path='{path}'"] * bool(path)])[0]
+
+
+@cache  # every point of a sweep asks for it
+def _shipped_recipe(name: str, path: str | None) -> Experiment:
+    with without_config_dirs():
+        return _recipe(name, path)
 
 
 def _settings(experiment: Experiment, method: str) -> tuple[object, ...]:
