@@ -118,6 +118,7 @@ def test_the_defaults_are_a_reviewers_and_what_is_typed_wins():
         ("dataset.validation=null", "needs a validation split"),
         ("method.sgd.search_space.lr={log:[0,1]}", "must be positive"),
         ("method.sgd.search_space.momentum={uniform:[1,2]}", "method.sgd.momentum"),
+        ("method.sgd.search_space.schedule={choice:[{policy:fixed}],policy:cosine}", "no key beside"),
         ("method.sgd.search_space.lrr={choice:[1]}", "did you mean lr"),
     ],
 )

@@ -35,6 +35,7 @@ def draw_trials(space: Values, count: int) -> list[Values]:
                 return [_between(node, ends, share, key) for share in axes[key, within]]
             case {"choice": options}:
                 require(isinstance(options, list) and bool(options), key, node, "must list its options")
+                require(len(node) == 1, key, node, "a choice takes no key beside its options")
                 shares, drawn = axes[key, within], [draw(option, key, f"{within}/") for option in options]
                 return [drawn[int(share * len(options))][trial] for trial, share in enumerate(shares)]
             case dict():
