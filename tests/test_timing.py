@@ -55,6 +55,8 @@ def test_the_time_to_sgds_best_counts_each_methods_own_cost_and_no_warm_up(bette
 def test_seconds_are_used_only_where_runs_were_timed_and_are_then_needed(tmp_path):
     comparison, provenance = read_folder(timed_folder(tmp_path))
     assert judge(PAPER, comparison, replace(provenance, timed=False))[0].reason == "not run"
+    moved = replace(provenance, environments=[{"hardware": "a laptop"}, {"hardware": "a server"}])
+    assert judge(PAPER, comparison, moved)[0].reason == "mixed hardware"
     pd.read_csv(tmp_path / "curves.csv").assign(seconds=None).to_csv(tmp_path / "curves.csv", index=False)
     with pytest.raises(UserError, match="line 2: seconds"):
         read_folder(tmp_path)

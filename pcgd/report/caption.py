@@ -39,7 +39,7 @@ def facts(comparison: Comparison, provenance: Provenance) -> dict[str, str]:
         **seeds,
         "scale": _schedule(provenance),
         "engine": f"{backend['engine'].capitalize()} engine in {backend['precision']}",
-        "hardware": " and ".join(dict.fromkeys(environment["hardware"] for environment in provenance.environments)),
+        "hardware": " and ".join(provenance.hardware),
     }
 
 
@@ -96,7 +96,7 @@ def _on_rates_and_time(comparison: Comparison, provenance: Provenance) -> list[s
         milliseconds = 1000 * pace(comparison.curves[comparison.baseline])
         sentences.append(f"An iteration of {provenance.label(comparison.baseline)} took {milliseconds:.3g} ms.")
         sentences.append("Each run was timed alone, without its tests.")
-        if len({environment["hardware"] for environment in provenance.environments}) > 1:
+        if len(provenance.hardware) > 1:
             sentences.append("Times from different hardware do not compare: train afresh in a new folder.")
     return sentences
 

@@ -41,6 +41,8 @@ def _judge(claim: Claim, paper: Paper, comparison: Comparison, provenance: Prove
         reason = "other settings"
     elif claim.measure in ABSOLUTE and not provenance.has_official_data:
         reason = "stand-in data"
+    elif claim.measure == "speed_up" and len(provenance.hardware) > 1:
+        reason = "mixed hardware"
     elif not measured.has_interval:
         reason = "too few seeds"
     elif least <= measured.low and measured.high <= most:

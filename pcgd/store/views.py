@@ -78,6 +78,10 @@ class Provenance:
     def has_official_data(self) -> bool:
         return self.data.get("origin") == OFFICIAL
 
+    @property
+    def hardware(self) -> list[str]:
+        return list(dict.fromkeys(environment["hardware"] for environment in self.environments))
+
     def label(self, method: str) -> str:
         return str(self.methods.get(method, {}).get("label", method))
 
