@@ -15,6 +15,7 @@ from pcgd.settings.claims import read_claims
 from pcgd.settings.departures import with_departures
 from pcgd.settings.experiments import read_experiments
 from pcgd.settings.folders import using_config_dirs
+from pcgd.store.claim import claim as claim_folder
 from pcgd.store.paper import Claim, Paper, read_paper, write_paper
 from pcgd.store.views import OFFICIAL, Provenance, Sweep, write_sweep
 from tests.report_support import compared, records, save
@@ -44,6 +45,11 @@ ONE_SEED = {"sgd": [[10, 20, 50, 70, 80, 79]], "nag": [[10, 70, 70, 70, 85, 85]]
 def test_hand_worked_measures(kind, method, against, at, expected):
     claim = Claim("", kind, method, 0, 1, against=against, at=at)
     assert measure(claim, compared(ONE_SEED), 0) == pytest.approx((expected, expected))
+
+
+def test_a_lead_needs_no_score_at_the_start():
+    curves = {"sgd": [[math.nan, 20, 50]], "nag": [[math.nan, 30, 55]]}
+    assert measure(Claim("", "lead", "nag", 0, 1, against=["sgd"]), compared(curves), 0) == (10, 10)
 
 
 def verdict_on(finals, provenance=GENUINE, departures=(), **claim):
@@ -77,6 +83,8 @@ def test_what_never_gives_a_firm_verdict():
         (["net=full", "dataset.reshuffle=true"], ["dataset.reshuffle", "the net"]),
         (["pcgd.growth=2"], ["PCGD's settings", "NAG-PCGD's settings"]),
         (["method.nag.reshuffle=true"], ["NAG's settings"]),
+        (["task=top5"], ["the first metric"]),
+        (["task.metrics.accuracy.split=train"], ["the first metric"]),
     ],
 )
 def test_departures_from_the_papers_experiment(overrides, expected):
@@ -89,6 +97,15 @@ def test_a_users_file_that_hides_a_shipped_one_is_a_departure(tmp_path):
     (tmp_path / "method/nag.yaml").write_text("label: NAG\nnesterov: true\nlr: 0.002\n")
     with using_config_dirs([str(tmp_path)]):
         assert with_departures(*read_experiments(["experiment=svhn"])).departures == ["NAG's settings"]
+
+
+def test_claims_may_be_about_data_that_the_command_names(tmp_path):
+    (tmp_path / "claims").mkdir()
+    claim = "{claim: Low, measure: best, method: sgd, paper: -9, tolerance: 1}"
+    (tmp_path / "claims/mine.yaml").write_text(f"source: Us\ndataset: Word counts\nrecipe: words\nlist: [{claim}]\n")
+    with using_config_dirs([str(tmp_path)]):
+        (experiment,) = read_experiments(["experiment=words", "claims=mine", "dataset.path=~/it's a, b"])
+        assert with_departures(experiment).departures == []
 
 
 def test_claims_stay_with_their_dataset():
@@ -171,3 +188,17 @@ def test_the_page_holds_everything_and_names_stay_text(tmp_path, console):
     assert "<script" not in page
     assert "<pre>pcgd &#39;&lt;script&gt;&#34;{{ 7 * 7 }}&#39;</pre>" in page
     assert (page.count("<table>"), page.count('src="data:image/png;base64,iVBOR'), page.count("src=")) == (3, 1, 1)
+
+
+def test_a_users_own_files_with_the_names_of_views_stay(tmp_path, console):
+    own = [tmp_path / "plotted" / name for name in ("metrics.csv", "claims.md", "time.png", "published.pdf")]
+    save(tmp_path / "plotted")
+    for file in own:
+        file.write_text("mine")
+    report(tmp_path / "plotted", console)
+    assert [file.read_text() for file in own] == ["mine"] * len(own)
+    for name in {file.name for file in own} | {"report.html", "claims.json", "sweep.html", "sweep_map.png"}:
+        (out := tmp_path / name).mkdir()
+        (out / name).write_text("mine")
+        with pytest.raises(UserError, match=f"{name} would be overwritten"), claim_folder(out):
+            pass

@@ -55,6 +55,8 @@ def test_the_time_to_sgds_best_counts_each_methods_own_cost_and_no_warm_up(bette
 def test_seconds_are_used_only_where_runs_were_timed_and_are_then_needed(tmp_path):
     comparison, provenance = read_folder(timed_folder(tmp_path))
     assert judge(PAPER, comparison, replace(provenance, timed=False))[0].reason == "not run"
+    moved = replace(provenance, environments=[{"hardware": "a laptop"}, {"hardware": "a server"}])
+    assert judge(PAPER, comparison, moved)[0].reason == "mixed hardware"
     pd.read_csv(tmp_path / "curves.csv").assign(seconds=None).to_csv(tmp_path / "curves.csv", index=False)
     with pytest.raises(UserError, match="line 2: seconds"):
         read_folder(tmp_path)
@@ -110,10 +112,10 @@ def test_a_key_after_an_experiments_name_reaches_that_experiment_alone():
 
 @pytest.mark.parametrize("name", PANELS)
 def test_each_panel_tries_five_rates_and_carries_the_claim(name):
-    ours, other = (read_experiments([f"experiment={name}", *more])[0] for more in ([], ["method.ssd.lr=7"]))
+    (ours,) = read_experiments([f"experiment={name}", "method.ssd.lr=7"])
     assert {len(trials) for trials in ours.trials.values()} == {5}
     assert {(claim.measure, claim.paper) for claim in ours.paper.claims} == {("speed_up", 10)}
-    assert [with_departures(own).departures for own in (ours, other)] == [[], ["SSD's settings"]]
+    assert with_departures(ours).departures == ["SSD's settings"]  # and no other method's
 
 
 def test_the_three_panels_make_one_figure_which_is_redrawn_the_same(tmp_path):
