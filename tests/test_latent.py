@@ -128,9 +128,12 @@ def assert_flips_as_torch_does(flips_for, std, device, units):
 
 
 @needs_numba
-@pytest.mark.parametrize("std", [0.05, 0.5, 3, 8, 30])
+@pytest.mark.parametrize("std", [0.05, 0.5, 3, 8, 12, 30])
 def test_the_cpu_kernel_is_right_even_where_probabilities_underflow(std):
-    assert_flips_as_torch_does(lambda weight: fastest_flips(Binary(), weight), std, "cpu", 60)
+    from pcgd.nets.latent.flips_cpu import BinaryFlips
+
+    assert_flips_as_torch_does(BinaryFlips, std, "cpu", 60)
+    assert isinstance(fastest_flips(Binary(), torch.full((2, 2), 10.0 * std)), BinaryFlips)  # or it is timed as slow
 
 
 @pytest.mark.skipif(find_spec("triton") is None, reason="no Triton")

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 type _Floats = NDArray[np.float32]
-# Activations count as at most this large, which keeps p in float32's range. Under the largest weight that the kernel
-# takes, a term is then wrong by e^-20 at most.
-_LARGEST_ACTIVATION, LARGEST_WEIGHT = 60, 40
+# Activations count as at most this large, which keeps p in float32's range. A term is then wrong by e^-20 at most,
+# unless its weight is huge. Adaptive methods make a few of those, and their terms come from the activations themselves.
+_LARGEST_ACTIVATION, _HUGE_WEIGHT = 60, 40
 _LARGEST_GENTLE_ROW = 600  # of a unit's absolute weights: beyond it, part of a product may leave float32 and return
 _SQUARINGS = 6
 _TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in reversed(range(10)))
@@ -25,10 +25,12 @@ _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc",
 class BinaryFlips:
     def __init__(self, weight: Tensor) -> None:
         self._moves = torch.stack([weight, -weight], 1)  # for a unit that is off, and one that is on
-        self._factors, self._gentle = self._moves.exp(), weight.abs().sum(1) < _LARGEST_GENTLE_ROW
+        huge = weight.abs() > _HUGE_WEIGHT
+        self._factors, self._has_huge = self._moves.masked_fill(huge[:, None], 0).exp(), huge.any(1)
+        self._gentle = weight.abs().sum(1) < _LARGEST_GENTLE_ROW
 
     def __call__(self, hidden: Tensor, activations: Tensor, allowances: Tensor) -> Tensor:
-        tensors = hidden, activations, allowances, self._moves, self._factors, self._gentle
+        tensors = hidden, activations, allowances, self._moves, self._factors, self._gentle, self._has_huge
         return torch.from_numpy(_sweep(*(tensor.numpy() for tensor in tensors)))
 
 
@@ -40,6 +42,7 @@ def _sweep(
     moves: _Floats,
     factors: _Floats,
     gentle: NDArray[np.bool],
+    has_huge: NDArray[np.bool],
 ) -> _Floats:
     growth = np.zeros(len(hidden), np.float32)
     on, off = np.empty_like(activations[0]), np.empty_like(activations[0])  # 1 - on would round to 0
@@ -49,12 +52,23 @@ def _sweep(
         for unit in range(len(moves)):
             state = int(hidden[example, unit] > 0)
             change = _log_product(on, off, factors[unit, state], gentle[unit])
+            if has_huge[unit]:
+                change += _huge_terms(own, moves[unit, state])
             if change < allowances[example, unit]:
                 hidden[example, unit] = 1 - state
                 growth[example] += change
-                if _move(own, on, off, moves[unit, state], factors[unit, state]):
+                if _move(own, on, off, moves[unit, state], factors[unit, state]) or has_huge[unit]:
                     _fill_probabilities(own, on, off)
     return growth
+
+
+@_kernel
+def _huge_terms(activations: _Floats, move: _Floats) -> float:
+    total = 0.0
+    for i in range(len(move)):
+        if abs(move[i]) > _HUGE_WEIGHT:
+            total += np.logaddexp(0.0, activations[i] + move[i]) - np.logaddexp(0.0, activations[i])
+    return total
 
 
 @_kernel

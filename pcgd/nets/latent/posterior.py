@@ -44,10 +44,9 @@ class Posterior:
 def fastest_flips(visible: Visible, weight: Tensor) -> Flips:
     if isinstance(visible, Binary) and weight.dtype == torch.float32:
         if weight.is_cpu and _installed("numba"):
-            from pcgd.nets.latent.flips_cpu import LARGEST_WEIGHT, BinaryFlips
+            from pcgd.nets.latent.flips_cpu import BinaryFlips
 
-            if weight.abs().max() <= LARGEST_WEIGHT:
-                return BinaryFlips(weight)
+            return BinaryFlips(weight)
         if weight.is_cuda and _installed("triton") and torch.cuda.get_device_capability() >= (8, 0):
             from pcgd.nets.latent.flips_cuda import binary_flips
 
