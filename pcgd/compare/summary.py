@@ -10,7 +10,7 @@ from rich.console import Console
 from pcgd.compare.saved import Result, read_contest
 from pcgd.compare.sensitivity import draw_sensitivity, tuning_table
 from pcgd.errors import UserError
-from pcgd.report.caption import counted, facts
+from pcgd.report.caption import counted, facts, resized
 from pcgd.report.comparison import Cell
 from pcgd.report.medians import CONFIDENCE, FEWEST_SEEDS, Median
 from pcgd.report.page import Page
@@ -30,11 +30,14 @@ def summarise(out: Path, console: Console) -> None:
     ):
         raise UserError(f"{out} holds the curves of several commands: run the contest again, which reuses its runs")
     shortlist = min(effort["shortlist"], effort["trials"])
-    about = "{data}, {net}, {seeds}. {scale}. {engine} on {hardware}."
+    about = "{data}, {net}{}, {seeds}. {scale}. {engine} on {hardware}."
     caption = (
         f"Each method had {counted(effort['trials'], 'trial')}, and its best {shortlist} ran on"
         f" {counted(effort['tuning_seeds'], 'seed')}, all scored on the validation split. "
-    ) + " ".join(f"{own.name}: {about.format(**facts(own.comparison, own.provenance))}" for own in results)
+    ) + " ".join(
+        f"{own.name}: {about.format(resized(own.provenance), **facts(own.comparison, own.provenance))}"
+        for own in results
+    )
     page = Page(out, f"{listed(list(map(first.provenance.label, first.trials)))}, each tuned", caption, console)
     tuning, at_an_edge = tuning_table(results)
     page.table("tuning", tuning)

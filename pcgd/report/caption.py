@@ -13,7 +13,8 @@ def caption(comparison: Comparison, provenance: Provenance) -> str:
     labelled = [(provenance.label(method), runs) for method, runs in comparison.curves.items()]
     sentences = extra_evaluations(labelled)
     if provenance.data:
-        sentences += [f"{about['data']}, {about['net']}, {about['seeds']}.", f"{about['scale']}."]
+        schedule = ", ".join(filter(None, [about["scale"], about.get("predictions")]))
+        sentences += [f"{about['data']}, {about['net']}, {about['seeds']}.", f"{schedule}."]
         if provenance.changes:
             sentences.append(f"Changed: {' '.join(provenance.changes)}.")
         sentences.append(f"{about['engine']} on {about['hardware']}.")
@@ -31,16 +32,23 @@ def facts(comparison: Comparison, provenance: Provenance) -> dict[str, str]:
     seeds = {"seeds": counted(len(comparison.curves[comparison.baseline]), "seed")}
     if not provenance.data:
         return seeds
-    data, backend = provenance.data, provenance.backend
+    data, backend, jumps = provenance.data, provenance.backend, _span(provenance, "predictions")
     origin = "; ".join(filter(None, [data.get("origin"), data.get("note")]))
     return {
         "data": f"{data['name']} ({origin})" if origin else data["name"],
         "net": f"{provenance.net} net",
         **seeds,
         "scale": _schedule(provenance),
+        **({"predictions": f"{jumps} prediction{'s' * (jumps != '1')}"} if jumps else {}),
         "engine": f"{backend['engine'].capitalize()} engine in {backend['precision']}",
         "hardware": " and ".join(provenance.hardware),
     }
+
+
+def resized(provenance: Provenance) -> str:
+    """The changes to the images' size and the batch, in brackets after a space, for a caption that lists no others."""
+    changes = [own for own in provenance.changes if own.startswith(("dataset.size=", "solver.batch_size="))]
+    return f" ({' '.join(changes)})" if changes else ""
 
 
 def provenance_facts(provenance: Provenance) -> dict[str, str]:
@@ -105,12 +113,11 @@ def _from_to(values: Collection[float], style: str) -> str:
     return " to ".join(dict.fromkeys(format(value, style) for value in (min(values), max(values))))
 
 
-def _schedule(provenance: Provenance) -> str:
-    def span(key: str) -> str:
-        values = sorted({method[key] for method in provenance.methods.values()} - {None})
-        return " or ".join(f"{value:,}" for value in values)
+def _span(provenance: Provenance, key: str) -> str:
+    values = sorted({method[key] for method in provenance.methods.values()} - {None})
+    return " or ".join(f"{value:,}" for value in values)
 
+
+def _schedule(provenance: Provenance) -> str:
     scale = "Scale 1" if provenance.scale == 1 else f"Shortened to scale {provenance.scale:g}"
-    predictions = span("predictions")
-    predictions = predictions and f", {predictions} prediction{'s' * (predictions != '1')}"
-    return f"{scale}: {span('max_iter')} iterations{predictions}"
+    return f"{scale}: {_span(provenance, 'max_iter')} iterations"

@@ -13,6 +13,7 @@ from pcgd.report.panels import Panels, baseline_label
 _ROW_HEIGHT, _LEGEND_HEIGHT = 3.3, 0.5  # inches
 _COLUMNS = 3  # at most
 _SHOWN_FROM_SHARE = 0.1  # of the baseline's run: the first leap would flatten every later difference
+_SHOWN_BUDGETS = 2  # of the baseline's time: one costly method would squeeze all the others
 _LEVEL: Style = {"color": "0.45", "linewidth": 0.8, "zorder": 1}
 
 
@@ -34,6 +35,8 @@ def draw_times(panels: Panels, caption: str) -> Figure:
             by_time.set_title(textwrap.fill(title, 60 if alone else 38))
             by_time.set_xlabel(f"Time, in {panel.baseline} iterations")
             _fit_values(by_time, panel.comparison)
+            budget = max(curve.iterations[-1] for curve in panel.comparison.curves[panel.comparison.baseline].values())
+            by_time.set_xlim(right=min(by_time.get_xlim()[1], _SHOWN_BUDGETS * max(budget, 1)))
         keys = [legend_key(style) for style in [*styles.values(), _LEVEL]]
         names = [*labels.values(), f"{baseline_label(panels)}'s best"]
         figure.legend(

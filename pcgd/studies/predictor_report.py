@@ -12,7 +12,7 @@ from rich.console import Console
 
 from pcgd.errors import UserError
 from pcgd.report.canvas import band, captioned, nth_style, work_axis
-from pcgd.report.caption import facts
+from pcgd.report.caption import facts, resized
 from pcgd.report.comparison import Cell, Comparison, read_folder
 from pcgd.report.medians import CONFIDENCE
 from pcgd.report.page import Page
@@ -66,9 +66,9 @@ class _Result:
         known, budget = facts(self.test, self.provenance), self.provenance.methods[BASELINE]["max_iter"]
         shortened = f" (scale {self.provenance.scale:g})" * (self.provenance.scale != 1)
         return (
-            f"{known['data']}, {known['net']}, {budget:,} iterations{shortened}, {self.tuned.effort['trials']} trials a"
-            f" method, {known['seeds']}, lower level {self.tuned.below:g} below the best."
-            f" {known['engine']} on {known['hardware']}."
+            f"{known['data']}, {known['net']}{resized(self.provenance)}, {budget:,} iterations{shortened},"
+            f" {self.tuned.effort['trials']} trials a method, {known['seeds']},"
+            f" lower level {self.tuned.below:g} below the best. {known['engine']} on {known['hardware']}."
         )
 
 
