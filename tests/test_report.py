@@ -208,8 +208,9 @@ def test_one_bad_folder_does_not_hold_up_the_others(tmp_path):
     assert "no provenance" in (tmp_path / "b/ratios.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["svhn", "cifar10", "caffe"])
-def test_published_tables_follow_from_the_published_curves(tmp_path, console, name):
+@pytest.mark.parametrize("name", ["svhn", "cifar10", "caffe", "controls", "compare/svhn"])
+def test_published_tables_follow_from_the_published_curves(tmp_path, console, monkeypatch, name):
+    monkeypatch.setattr("pcgd.report.folder.draw", lambda *_: None)
     published = ROOT / "results/published" / name
     for file in published / "curves.csv", *published.glob("*.json"):
         shutil.copy(file, tmp_path)

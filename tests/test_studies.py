@@ -1,10 +1,15 @@
 """The predictor study, and the figure of a prediction."""
 
+import re
+
 import pandas as pd
 import pytest
+import torch
 import yaml
 
 from pcgd.errors import UserError
+from pcgd.optim import PCGD
+from pcgd.settings.experiments import read_experiments
 from pcgd.studies import prediction, predictor_report
 from pcgd.studies.cli import main
 from pcgd.studies.protocol import read_protocol
@@ -13,6 +18,14 @@ from tests.support import ROOT, SMALL_NET, TINY
 
 PUBLISHED = ROOT / "results/published"
 OWN = "out='a, b'", "study.schedule={choice:[{policy:fixed}]}"
+
+
+def test_pcgd_auto_and_its_documented_call_are_the_published_winner():
+    winner = read_tuned(PUBLISHED / "predictor/cifar10").predictor
+    assert yaml.safe_load((ROOT / "configs/method/pcgd_auto.yaml").read_text()) == {"label": "PCGD-auto"} | winner
+    (call,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/predictor.md").read_text("utf-8"), re.DOTALL)
+    exec(call, names := {"PCGD": PCGD, "inner": torch.optim.SGD([torch.zeros(1)]), "total_steps": 500})
+    assert names["optimizer"].rule == read_experiments(["methods=[pcgd_auto]"])[0].methods["pcgd_auto"].forecast
 
 
 def test_the_winner_is_chosen_once_and_carried_over_unchanged(tmp_path, monkeypatch):

@@ -14,11 +14,12 @@ from pcgd.report.claims import judge
 from pcgd.report.cli import main as plot
 from pcgd.report.comparison import read_folder
 from pcgd.report.folder import report
+from pcgd.report.panels import Panel
 from pcgd.settings.departures import with_departures
 from pcgd.settings.experiments import read_experiments
 from pcgd.store.paper import Claim, Paper, write_paper
 from tests.report_support import metric, records, save
-from tests.support import SMALL_NET, TINY, plan_runs
+from tests.support import ROOT, SMALL_NET, TINY, plan_runs
 from tests.test_latent import SMALL
 
 PANELS = ["rbm", "sbn", "spectral_cnn"]
@@ -116,6 +117,12 @@ def test_each_panel_tries_five_rates_and_carries_the_claim(name):
     assert {len(trials) for trials in ours.trials.values()} == {5}
     assert {(claim.measure, claim.paper) for claim in ours.paper.claims} == {("speed_up", 10)}
     assert with_departures(ours).departures == ["SSD's settings"]  # and no other method's
+
+
+def test_the_stored_sample_of_timed_trials_opens():
+    panel = Panel.read(ROOT / "tests/stored/views3")
+    assert [trial["lr"] for trial in panel.provenance.trials["sgd"]] == [0.01, 0.03, 0.1, 0.3, 1]
+    assert panel.to_best("ssd")[1].work == 40
 
 
 def test_the_three_panels_make_one_figure_which_is_redrawn_the_same(tmp_path):
