@@ -20,9 +20,8 @@ unexport $(KEYS) KEYS OVERRIDES
 MAKEOVERRIDES :=
 RUN := $(call quote,$(patsubst ~/%,$(HOME)/%,$(PYTHON)))
 
-.PHONY: reproduce-spectral readings controls
-.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe study-bounds study-predictor plots test lint
-.PHONY: compare study-prediction
+.PHONY: help demo reproduce-svhn reproduce-cifar10 reproduce-caffe reproduce-spectral readings controls compare
+.PHONY: study-prediction study-bounds study-predictor plots test lint
 .PHONY: bench bench-wrapper bench-sharp bench-shapes bench-commands bench-answers
 
 help: ## this list
@@ -61,7 +60,7 @@ study-prediction: $(INSTALLED) ## draw a few weights' snapshots, fits and jumps
 study-bounds: $(INSTALLED) ## scheme (3) against the bounds of the paper's section 4
 	@$(RUN) -m pcgd.studies bounds $(OVERRIDES)
 
-study-predictor: $(INSTALLED) ## tuned predictors against a tuned baseline; it needs a GPU
+study-predictor: $(INSTALLED) ## tuned predictors against a tuned baseline; on a CPU, add size=small
 	@$(RUN) -m pcgd.studies predictor $(OVERRIDES)
 
 plots: $(INSTALLED) ## redraw everything under results/ from saved curves

@@ -36,7 +36,7 @@ def facts(comparison: Comparison, provenance: Provenance) -> dict[str, str]:
     origin = "; ".join(filter(None, [data.get("origin"), data.get("note")]))
     return {
         "data": f"{data['name']} ({origin})" if origin else data["name"],
-        "net": f"{provenance.net} net",
+        "net": provenance.net_title,
         **seeds,
         "scale": _schedule(provenance),
         **({"predictions": f"{jumps} prediction{'s' * (jumps != '1')}"} if jumps else {}),

@@ -13,6 +13,7 @@ from pcgd.report.comparison import Comparison, Curve, evaluations_per_iteration
 from pcgd.store.views import Metric, Provenance
 
 _PANELS_HEIGHT = 4.3  # inches
+_MOST_IN_A_CORNER = 4  # a longer legend would hide lines
 _HIGHEST_RATIO = 200
 # The first leap would flatten every later difference, so it is cut off.
 _SHOWN_FROM_GAIN = 0.78  # in a percentage
@@ -31,8 +32,13 @@ def draw(name: str, comparison: Comparison, provenance: Provenance, caption: str
         else:
             _ratio(right, comparison, styles, provenance.label(comparison.baseline))
         handles = [Line2D([], [], **style) for style in styles.values()]
-        corner = "lower right" if comparison.metric.sign > 0 else "upper right"
-        left.legend(handles, list(map(provenance.label, styles)), loc=corner, handlelength=3.5)
+        labels = list(map(provenance.label, styles))
+        if len(styles) > _MOST_IN_A_CORNER:
+            figure.legend(handles, labels, loc="outside right upper", handlelength=3.5, frameon=False)
+        else:
+            left.legend(
+                handles, labels, loc=f"{'lower' if comparison.metric.sign > 0 else 'upper'} right", handlelength=3.5
+            )
     return figure
 
 

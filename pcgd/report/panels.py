@@ -25,7 +25,7 @@ class Panel:
 
     @property
     def title(self) -> str:
-        return capital(f"{self.provenance.net} net on {self.provenance.data.get('name')}")
+        return capital(f"{self.provenance.net_title} on {self.provenance.data.get('name')}")
 
     @property
     def baseline(self) -> str:

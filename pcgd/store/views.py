@@ -82,6 +82,11 @@ class Provenance:
     def hardware(self) -> list[str]:
         return list(dict.fromkeys(environment["hardware"] for environment in self.environments))
 
+    @property
+    def net_title(self) -> str:
+        """A proper name, such as AlexNet, stands alone."""
+        return f"{self.net} net" if self.net.islower() else self.net
+
     def label(self, method: str) -> str:
         return str(self.methods.get(method, {}).get("label", method))
 

@@ -36,17 +36,42 @@ pcgd:
   - 10
   growth: 4
   skip_last: 2
+  fit: polynomial
+  ridge: 1.0e-05
+  stretch: 1
+  adapt: none
+  adapt_rate: 0.2
+  adapt_limit: 4
+  guard: 0
+  guard_scales:
+  - 0.5
+  - 1
+  - 2
 seeds: null
 scale: 0.05
+trial_rates:
+- 1
+timed: false
 device: auto
-engine: auto
+engine: torch
 precision: null
+checkpoint_seconds: 30
+launcher: here
+workers: null
+slurm:
+  jobs: 4
+  minutes: 240
+  cpus: 4
+  memory_gb: 16
+  sbatch: {}
+save_weights: false
 figures:
 - figure2
 reference:
   dataset: CIFAR-10
   source: paper
   accuracy: 81.7
+claims: cifar10
 out: results/published/cifar10
 cache: ~/.cache/pcgd
 net:
@@ -110,12 +135,24 @@ net:
     lr_mult:
     - 1
     - 2
+task:
+  loss:
+    _target_: torch.nn.functional.cross_entropy
+  metrics:
+    accuracy:
+      _target_: pcgd.metrics.accuracy
+      better: higher
 dataset:
   name: CIFAR-10
   source: cifar10
   path: data/cifar10-png
   note: lossless PNG copy
   reshuffle: false
+  size: null
+  validation: null
+  normalise: false
+  crop: 0
+  flip: false
 schedule:
   policy: multistep
   gamma: 0.1

@@ -35,17 +35,42 @@ pcgd:
   - 10
   growth: 6
   skip_last: 2
+  fit: polynomial
+  ridge: 1.0e-05
+  stretch: 1
+  adapt: none
+  adapt_rate: 0.2
+  adapt_limit: 4
+  guard: 0
+  guard_scales:
+  - 0.5
+  - 1
+  - 2
 seeds: null
 scale: 1
+trial_rates:
+- 1
+timed: false
 device: auto
-engine: auto
+engine: torch
 precision: bfloat16
+checkpoint_seconds: 30
+launcher: here
+workers: null
+slurm:
+  jobs: 4
+  minutes: 240
+  cpus: 4
+  memory_gb: 16
+  sbatch: {}
+save_weights: false
 figures:
 - figure1
 reference:
   dataset: SVHN
   source: paper
   accuracy: 92.06
+claims: svhn
 out: results/published/svhn
 cache: ~/.cache/pcgd
 net:
@@ -109,12 +134,24 @@ net:
     lr_mult:
     - 1
     - 2
+task:
+  loss:
+    _target_: torch.nn.functional.cross_entropy
+  metrics:
+    accuracy:
+      _target_: pcgd.metrics.accuracy
+      better: higher
 dataset:
   name: SVHN
   source: svhn
   path: data/svhn-jpeg
   note: JPEG copy, cropped afresh from the photographs
   reshuffle: false
+  size: null
+  validation: null
+  normalise: false
+  crop: 0
+  flip: false
 schedule:
   policy: multistep
   gamma: 0.1
