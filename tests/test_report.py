@@ -208,7 +208,7 @@ def test_one_bad_folder_does_not_hold_up_the_others(tmp_path):
     assert "no provenance" in (tmp_path / "b/ratios.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["svhn", "cifar10", "caffe", "controls", "compare/svhn"])
+@pytest.mark.parametrize("name", ["svhn", "cifar10", "caffe", "full_net", "controls", "compare/svhn"])
 def test_published_tables_follow_from_the_published_curves(tmp_path, console, monkeypatch, name):
     monkeypatch.setattr("pcgd.report.folder.draw", lambda *_: None)
     published = ROOT / "results/published" / name

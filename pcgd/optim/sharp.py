@@ -76,11 +76,17 @@ def _exact(stack: Tensor, zero: float, rank: int) -> Tensor:
         left, values, right = torch.linalg.svd(stack.nan_to_num(0, 0, 0), full_matrices=False)
         kept = (values > zero * values[:, :1])[:, None, :rank]
         return _total(values[:, None, :rank] * kept) * left[..., :rank] * kept @ right[:, :rank]
-    gram = (stack @ stack.mT).nan_to_num_(0, 0, 0)
-    squares, left = (own.to(gram.device) for own in torch.linalg.eigh(_where_quickest(gram)))
-    values, left = squares[:, None, -rank:].clamp(min=0).sqrt(), left[..., -rank:]
-    kept = values > zero * values[..., -1:]
-    return left * torch.where(kept, _total(values * kept) / values, 0) @ left.mT @ stack
+    # For one small matrix, the number of calls matters as much as the arithmetic.
+    gram = torch.bmm(stack, stack.mT).nan_to_num_(0, 0, 0)
+    squares, left = torch.linalg.eigh(_where_quickest(gram))
+    if left.device != gram.device:
+        squares, left = squares.to(gram.device), left.to(gram.device)
+    if rank < stack.shape[1]:
+        squares, left = squares[:, -rank:], left[..., -rank:]
+    values = squares.unsqueeze(1).relu().sqrt_()
+    dropped = values <= values[..., -1:] * zero
+    gains = (_total(values.masked_fill_(dropped, 0)) / values).masked_fill_(dropped, 0)
+    return torch.bmm(torch.bmm(left * gains, left.mT), stack)
 
 
 def _where_quickest(stack: Tensor) -> Tensor:
@@ -90,7 +96,7 @@ def _where_quickest(stack: Tensor) -> Tensor:
 
 def _total(values: Tensor) -> Tensor:
     """A GPU's `sum` may add in an order that depends on a row's address, and so on its place in the stack."""
-    return values @ values.new_ones(len(values), values.shape[-1], 1)
+    return torch.bmm(values, values.new_ones(values.shape[0], values.shape[-1], 1))
 
 
 def _leading_range(stack: Tensor, width: int, seed: int) -> Tensor:

@@ -22,8 +22,9 @@ from scripts.bench import product
 from scripts.bench.turns import ON_GPU, speed_up, take_turns, timed
 
 ROUNDS, STEPS, RUNS = (5, 100, 20) if ON_GPU else (7, 15, 1)
+_OPERATOR_ROUNDS = 5 if ON_GPU else 31
 _SPECTRAL = [("ssd", "newton_schulz"), ("rmsspectral", "newton_schulz"), *[("ssd", "exact")] * (not ON_GPU)]
-_TRAINED_STEPS, _BATCH = 30, 100
+_TRAINED_STEPS, _BATCH, _STACKED = 30, 100, 20
 
 
 def _gradients() -> list[Tensor]:
@@ -34,7 +35,7 @@ def _gradients() -> list[Tensor]:
     images, labels = (images - images.mean(0)).to(device), torch.tensor(digits.labels, device=device)
     net = build("quick", (3, 32, 32), 10, 0).to(device)
     optimizer, generator, found = CaffeSGD(net.parameters(), 0.001, 0.9), torch.Generator().manual_seed(0), []
-    for picks in torch.randint(len(labels), (_TRAINED_STEPS + RUNS, _BATCH), generator=generator):
+    for picks in torch.randint(len(labels), (_TRAINED_STEPS + _STACKED, _BATCH), generator=generator):
         optimizer.zero_grad()
         cross_entropy(net(images[picks]), labels[picks]).backward()
         optimizer.step()
@@ -64,11 +65,12 @@ def _report_operators(stacks: list[Tensor]) -> None:
 
     works = {"torch.linalg.svd": partial(each, _by_svd, [matrix for stack in stacks for matrix in stack])}
     works |= {form: partial(each, Sharp(form), stacks) for form in FORMS}
-    _, *rounds = ([timed(work) for work in works.values()] for _ in range(ROUNDS + 1))
+    _, *rounds = ([timed(work) for work in works.values()] for _ in range(_OPERATOR_ROUNDS + 1))
     seconds = dict(zip(works, zip(*rounds, strict=True), strict=True))
-    print("\nThe operator alone on a run's five matrices, with no CUDA graph: microseconds, and speed-up")
+    runs = len(stacks[0])
+    print(f"\nThe operator alone on a run's five matrices, {runs} at once, with no CUDA graph: microseconds, speed-up")
     for name, own in seconds.items():
-        print(f"  {name:<18}{median(own) / RUNS * 1e6:>8,.0f}  {speed_up(seconds['torch.linalg.svd'], own)}")
+        print(f"  {name:<18}{median(own) / runs * 1e6:>8,.0f}  {speed_up(seconds['torch.linalg.svd'], own)}")
 
 
 def main(overrides: list[str]) -> None:
@@ -88,5 +90,7 @@ def main(overrides: list[str]) -> None:
         for own in contenders:
             ratio = speed_up(own.training, contenders[0].training)
             print(f"  {own.name:<60}{median(own.training) * 1e6:>8,.0f}  {ratio}")
-        _report_operators(stacks := _gradients())
+        stacks = _gradients()
+        for count in 1, _STACKED:
+            _report_operators([stack[:count] for stack in stacks])
         _report_errors(stacks)
