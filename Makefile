@@ -28,7 +28,7 @@ help: ## this list
 	@sed -n 's/^\([a-z0-9-]*\):.*## /make \1: /p' Makefile
 
 demo: $(INSTALLED) ## the whole job on bundled digits, with no download
-	@$(RUN) -m pcgd --multirun experiment=demo $(OVERRIDES)
+	@$(RUN) -m pcgd --multirun experiment=demo seeds=5 $(OVERRIDES)
 
 reproduce-svhn: $(INSTALLED) ## the paper's Figure 1 and its tables
 	@$(RUN) -m pcgd --multirun experiment=svhn $(OVERRIDES)

@@ -59,7 +59,7 @@ def main(overrides: list[str]) -> None:
             _measure(
                 f"a sweep of {4 * points} runs of 20 iterations on the digits", [*sweep, f"out={scratch}/sweep{points}"]
             )
-        _measure("make demo", ["pcgd", "experiment=demo", f"out={scratch}/demo"])
+        _measure("pcgd experiment=demo", ["pcgd", "experiment=demo", f"out={scratch}/demo"])
         for name in ("svhn", "cifar10") if _has_gpu() else ():
             command = ["pcgd", f"experiment={name}", "seeds=5", *overrides]
             kernels = f"{scratch}/{name}-kernels"
