@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
@@ -88,6 +88,11 @@ def legend_key(style: Style) -> Line2D:
     line = Line2D([], [], **style)
     line.set_markevery(None)
     return line
+
+
+def empty_corner(metric: Metric) -> Literal["lower right", "upper right"]:
+    """The one that a curve of the best so far leaves free."""
+    return "lower right" if metric.sign > 0 else "upper right"
 
 
 def band(axes: Axes, x: ArrayLike, by_seed: Floats, style: Style, ceiling: float = np.inf) -> None:

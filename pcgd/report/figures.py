@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pcgd.report.canvas import Style, band, captioned, fit_scale, method_styles, metric_label, work_axis
+from pcgd.report.canvas import Style, band, captioned, empty_corner, fit_scale, method_styles, metric_label, work_axis
 from pcgd.report.caption import capital
 from pcgd.report.comparison import Comparison, Curve, evaluations_per_iteration
 from pcgd.store.views import Metric, Provenance
@@ -36,9 +36,7 @@ def draw(name: str, comparison: Comparison, provenance: Provenance, caption: str
         if len(styles) > _MOST_IN_A_CORNER:
             figure.legend(handles, labels, loc="outside right upper", handlelength=3.5, frameon=False)
         else:
-            left.legend(
-                handles, labels, loc=f"{'lower' if comparison.metric.sign > 0 else 'upper'} right", handlelength=3.5
-            )
+            left.legend(handles, labels, loc=empty_corner(comparison.metric), handlelength=3.5)
     return figure
 
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from pcgd.report.canvas import captioned, method_styles, metric_label, work_axis
+from pcgd.report.canvas import captioned, empty_corner, method_styles, metric_label, work_axis
 from pcgd.report.caption import caption
 from pcgd.report.comparison import Comparison, read_folder
 from pcgd.report.figures import zoom
@@ -46,7 +46,5 @@ def draw_over_published(paper: Paper, comparison: Comparison, provenance: Proven
         zoom(panels[0], Comparison(both, ours.metric, False))
         panels[0].set_ylabel(metric_label(f"best {ours.metric.title} so far", ours.metric))
         handles = [Line2D([], [], color="0.2"), Patch(color="0.78")]
-        panels[-1].legend(
-            handles, ["these runs", "published"], loc="lower right" if ours.metric.sign > 0 else "upper right"
-        )
+        panels[-1].legend(handles, ["these runs", "published"], loc=empty_corner(ours.metric))
     return figure
