@@ -219,7 +219,8 @@ def convolve_and_pool(
                         start = line * across + column * stride
                         for pixel in range(start, start + min(window, across - column * stride)):
                             value = load(_at(y) + 4 * (pixel * outputs + n), count)
-                            winner = if_greater(value, best, splat(pixel), winner)
+                            if len(winners):
+                                winner = if_greater(value, best, splat(pixel), winner)
                             best = if_greater(value, best, value, best)
                     at = 4 * (((image * height + row) * width + column) * outputs + n)
                     store(_at(result) + at, best, count)

@@ -6,6 +6,7 @@ from numba import njit
 
 from pcgd.engines.fourier.vectors import (
     LANES,
+    SUMS,
     broadcast,
     load_part,
     load_whole,
@@ -18,7 +19,6 @@ from pcgd.engines.fourier.vectors import (
 # A cached kernel notices edits to its own file alone, so a release that changes this one must change kernels.py too.
 kernel = njit(nogil=True, cache=True)
 inlined = njit(nogil=True, forceinline=True)
-_ROWS = 8
 
 
 @inlined
@@ -40,8 +40,8 @@ def product(
     rows: int, columns: int, outer: int, inner: int,
 ) -> None:  # fmt: skip
     """c = a @ b, where the summed axis is `outer` stretches of `inner`, and the rows of b and c are contiguous."""
-    for m in range(0, rows, _ROWS):
-        last = rows - 1 - m  # rows past the end repeat the last one
+    for m in range(0, rows, SUMS):
+        last = min(rows - m, SUMS) - 1  # rows past the end repeat the last one
         r1, r2, r3 = min(1, last), min(2, last), min(3, last)
         r5, r6, r7 = min(5, last), min(6, last), min(7, last)
         for n in range(0, columns, LANES):

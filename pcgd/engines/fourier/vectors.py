@@ -12,8 +12,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 
-# Two registers with AVX-512, and else the most that leaves room for eight such sums.
-LANES = 32 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
+# A vector is two registers, so that each broadcast serves two multiplications. SUMS of them take half the registers.
+LANES, SUMS = (32, 8) if torch.backends.cpu.get_cpu_capability() == "AVX512" else (16, 4)
 _INDEX, _FLOAT = ir.IntType(32), ir.FloatType()
 _FLOATS = ir.VectorType(_FLOAT, LANES)
 
