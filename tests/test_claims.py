@@ -44,12 +44,12 @@ ONE_SEED = {"sgd": [[10, 20, 50, 70, 80, 79]], "nag": [[10, 70, 70, 70, 85, 85]]
 )
 def test_hand_worked_measures(kind, method, against, at, expected):
     claim = Claim("", kind, method, 0, 1, against=against, at=at)
-    assert measure(claim, compared(ONE_SEED), 0) == pytest.approx((expected, expected))
+    assert measure(claim, compared(ONE_SEED), [0])[:2] == pytest.approx((expected, expected))
 
 
 def test_a_lead_needs_no_score_at_the_start():
     curves = {"sgd": [[math.nan, 20, 50]], "nag": [[math.nan, 30, 55]]}
-    assert measure(Claim("", "lead", "nag", 0, 1, against=["sgd"]), compared(curves), 0) == (10, 10)
+    assert measure(Claim("", "lead", "nag", 0, 1, against=["sgd"]), compared(curves), [0])[:2] == (10, 10)
 
 
 def verdict_on(finals, provenance=GENUINE, departures=(), **claim):
@@ -177,6 +177,23 @@ def test_each_control_changes_one_thing():
     assert changed("snapshot_mean", "pcgd") == changed("no_lookahead", "pcgd") == {"forecast"}
     ours, papers = (read_experiments([f"experiment={name}"])[0] for name in ("controls_svhn", "svhn"))
     assert (ours.dataset, ours.methods["pcgd"]) == (papers.dataset, papers.methods["pcgd"])
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rate", "drops"),
+    [
+        ([], 0.0015, [30000, 125000]),
+        (["experiment=controls_svhn"], 0.0015, [2000]),
+        (["solver.lr=0.1", "drops=[101,300]"], 0.15, [51, 300]),
+        (["drops=[]"], 0.0015, []),
+        (["method.higher_rate.lr=0.5", "method.earlier_drop.schedule.stepvalue=[7]"], 0.5, [7]),
+    ],
+)
+def test_controls_follow_the_settings_that_they_vary(overrides, rate, drops):
+    chosen = [] if "experiment=controls_svhn" in overrides else ["experiment=controls"]
+    methods = read_experiments([*chosen, *overrides])[0].methods
+    assert methods["higher_rate"].solver.lr == rate
+    assert list(methods["earlier_drop"].schedule.stepvalue) == drops
 
 
 def test_the_page_holds_everything_and_names_stay_text(tmp_path, console):

@@ -53,6 +53,16 @@ def test_the_time_to_sgds_best_counts_each_methods_own_cost_and_no_warm_up(bette
     assert (claim["measured"], claim["verdict"]) == ("1.6", "does not hold")
 
 
+def test_a_claims_speed_up_is_the_tables_with_an_even_count_of_seeds(tmp_path, console):
+    table = pd.read_csv(timed_folder(tmp_path, seeds=6) / "curves.csv")
+    table.loc[(table["method"] == "costly") & (table["seed"] < 3), "seconds"] *= 3
+    table.to_csv(tmp_path / "curves.csv", index=False)
+    report(tmp_path, console)
+    (claim,), (_, row, _) = (records(tmp_path / f"{name}.csv") for name in ("claims", "time"))
+    for found in [claim["measured"], claim["low"], claim["high"]], [row["speed_up"], row["low"], row["high"]]:
+        assert list(map(float, found)) == pytest.approx([400 / 500, 400 / 750, 400 / 250], abs=1e-3)
+
+
 def test_seconds_are_used_only_where_runs_were_timed_and_are_then_needed(tmp_path):
     comparison, provenance = read_folder(timed_folder(tmp_path))
     assert judge(PAPER, comparison, replace(provenance, timed=False))[0].reason == "not run"

@@ -34,7 +34,7 @@ def _judge(claim: Claim, paper: Paper, comparison: Comparison, provenance: Prove
     seeds = sorted(set.intersection(*(set(comparison.curves.get(method, ())) for method in methods)))
     if not seeds or (claim.measure == "speed_up" and not provenance.timed):
         return Finding(claim, _NOT_MEASURED, UNDECIDED, "not run")
-    measured = Median.of(*zip(*(measure(claim, comparison, seed) for seed in seeds), strict=True))
+    measured = measure(claim, comparison, seeds)
     least = -math.inf if claim.side == "at_most" else claim.paper - claim.tolerance
     most = math.inf if claim.side == "at_least" else claim.paper + claim.tolerance
     if paper.departures:

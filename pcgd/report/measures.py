@@ -1,15 +1,24 @@
-"""What a claim's number is on one seed: its lower and upper bound, in the metric's own units."""
+"""What a claim's number is, in the metric's own units."""
 
 import math
 
 import numpy as np
 
 from pcgd.report.comparison import Comparison, Curve, Floats
-from pcgd.report.timing import speed_up
+from pcgd.report.medians import Median
+from pcgd.report.timing import as_speed_up, percent_of_time
 from pcgd.store.paper import Claim
 
 
-def measure(claim: Claim, comparison: Comparison, seed: int) -> tuple[float, float]:
+def measure(claim: Claim, comparison: Comparison, seeds: list[int]) -> Median:
+    median = Median.of(*zip(*(_bounds(claim, comparison, seed) for seed in seeds), strict=True))
+    if claim.measure != "speed_up":
+        return median
+    # As in every table, a speed-up is the inverse of the median time.
+    return Median(*map(as_speed_up, (median.most, median.least, median.high, median.low)))
+
+
+def _bounds(claim: Claim, comparison: Comparison, seed: int) -> tuple[float, float]:
     own, *others = (comparison.curves[method][seed] for method in [claim.method, *claim.against])
     sign, counted = comparison.metric.sign, comparison.in_each_unit()[-1]  # papers count iterations
     match claim.measure:
@@ -24,7 +33,7 @@ def measure(claim: Claim, comparison: Comparison, seed: int) -> tuple[float, flo
             lower, upper = pair.ratios("own", seed, comparison.curves[comparison.baseline][seed].best[-1])
             return float(lower), float(upper)
         case "speed_up":
-            value = speed_up(own, others[0], comparison.metric)
+            value = percent_of_time(own, others[0], comparison.metric)
         case "lead":
             value = np.fmax.reduce(_leads(own, others[0], None)[1])  # neither may have a score at first
         case "rise":

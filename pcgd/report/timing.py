@@ -37,10 +37,10 @@ def in_time(comparison: Comparison) -> Comparison:
     return Comparison(curves, comparison.metric, in_evaluations=True)
 
 
-def speed_up(own: Curve, other: Curve, metric: Metric) -> float:
-    """The other run's time to its best, over this run's time to that level. It is 0 if this one never gets there."""
+def percent_of_time(own: Curve, other: Curve, metric: Metric) -> float:
+    """This run's time to the other's best, in percent of the other's. It is infinite if this one never gets there."""
     pair = in_time(Comparison({"other": {0: other}, "own": {0: own}}, metric, False))
-    return as_speed_up(float(pair.ratios("own", 0, other.best[-1])[1]))
+    return float(pair.ratios("own", 0, other.best[-1])[1])
 
 
 def as_speed_up(percent: float) -> float:
