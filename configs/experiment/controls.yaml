@@ -7,11 +7,11 @@ name: controls
 methods: [sgd, pcgd, reshuffled, higher_rate, earlier_drop, snapshot_mean, no_lookahead]
 method:
   reshuffled: {like: sgd, label: Reshuffled, reshuffle: true}
-  higher_rate: {like: sgd, label: Rate x 1.5, lr: 0.0015}
+  higher_rate: {like: sgd, label: Rate x 1.5, lr: '${pcgd.times:${solver.lr},1.5}'}
   earlier_drop:
     like: sgd
     label: Earlier drop
-    schedule: {policy: multistep, stepvalue: [30000, 125000]}
+    schedule: {policy: multistep, stepvalue: '${pcgd.earlier:${drops},0.5}'}
   snapshot_mean: {like: pcgd, label: Snapshot mean, degree: 0}
   no_lookahead: {like: pcgd, label: No lookahead, lookahead: 0}
 claims: null

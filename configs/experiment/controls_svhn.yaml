@@ -11,6 +11,3 @@ solver:
 drops: [4000]
 pcgd:
   growth: 6
-method:
-  earlier_drop:
-    schedule: {stepvalue: [2000]}

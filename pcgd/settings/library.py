@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pcgd.errors import UserError, first_line, require_choice, suggest
+from pcgd.settings import resolvers
 from pcgd.settings.folders import CONFIGS, GROUP_FOLDERS
 from pcgd.settings.yaml_files import choices
 
@@ -57,6 +58,7 @@ def _pick(group: str, name: str) -> str:
 
 
 def _compose(name: str | None, picks: list[str], values: Mapping[str, Any]) -> dict[str, Any]:
+    resolvers.register()
     try:
         with _hydra():
             config = compose(name, picks)
